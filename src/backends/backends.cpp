@@ -1,0 +1,36 @@
+// The one place that names the back ends, so that the core includes none of them.
+#include "backends/host/host_backend.h"
+#include "core/fork.h"
+#include "core/registry.h"
+
+namespace isthmus {
+namespace {
+
+struct Table {
+  ForkSafeMutex mutex;
+  std::vector<Backend*> rows{&host::backend()};
+};
+
+Table& table() {
+  static auto& instance = *new Table;
+  return instance;
+}
+
+}  // namespace
+
+std::vector<Backend*> backends() {
+  const std::lock_guard lock(table().mutex);
+  return table().rows;
+}
+
+void add_backend(Backend& backend) {
+  const std::lock_guard lock(table().mutex);
+  table().rows.push_back(&backend);
+}
+
+Device& host_device() {
+  static Device& device = *host::backend().devices().front();
+  return device;
+}
+
+}  // namespace isthmus

@@ -1,0 +1,46 @@
+#include "core/buffer.h"
+
+#include <algorithm>
+
+#include "core/error.h"
+#include "core/registry.h"
+#include "core/trace.h"
+
+namespace isthmus {
+
+BufferPtr Buffer::allocate(Queue& queue, size_t bytes, UsmKind kind, size_t alignment) {
+  Device& device = queue.device();
+  drain_releases();
+  // An empty array gets a real address too, which some consumers insist on.
+  const auto attempt = [&] {
+    return device.allocate(std::max<size_t>(bytes, 1), kind, alignment, queue);
+  };
+  Block block = attempt();
+  if (!block.data) {
+    empty_caches();
+    block = attempt();
+  }
+  if (!block.data)
+    fail(MemoryError,
+         "cannot allocate {} bytes of {} memory on {}, which has {} bytes in all, {} of them in "
+         "Isthmus arrays. Drop some arrays, or work in smaller pieces.",
+         bytes, kind, device, device.info().memory_bytes, device.memory_stats().in_use);
+  ISTHMUS_TRACE("allocate {} bytes of {} memory on {} at {}", bytes, kind, device, block.data);
+  try {
+    return std::make_shared<Buffer>(device, block, bytes);
+  } catch (const std::bad_alloc&) {
+    device.deallocate(block, {});
+    throw;
+  }
+}
+
+Buffer::~Buffer() {
+  if (foreign_) {
+    release_after(owner_, uses_.take_for_release());
+    return;
+  }
+  ISTHMUS_TRACE("free {} bytes of {} memory on {} at {}", bytes_, kind(), device_, data());
+  device_.deallocate(block_, uses_.take_for_release());
+}
+
+}  // namespace isthmus

@@ -1,0 +1,142 @@
+#include "core/platform.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+#include <sched.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cmath>
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
+#include <vector>
+
+namespace isthmus::platform {
+namespace {
+
+namespace fs = std::filesystem;
+
+// The folders whose limits bind this process: its cgroup and those above, in versions 2 and 1.
+std::vector<fs::path> cgroup_folders(const std::string& controller) {
+  std::vector<fs::path> folders;
+  std::ifstream table("/proc/self/cgroup");
+  for (std::string line; std::getline(table, line);) {
+    const size_t first = line.find(':');
+    const size_t second = line.find(':', first + 1);
+    if (second == std::string::npos) continue;
+    const std::string controllers = line.substr(first + 1, second - first - 1);
+    const bool unified = controllers.empty();
+    if (!unified && ("," + controllers + ",").find("," + controller + ",") == std::string::npos)
+      continue;
+    folders.push_back(fs::path("/sys/fs/cgroup") / controllers);
+    for (const fs::path& part : fs::path(line.substr(second + 1)).relative_path())
+      folders.push_back(folders.back() / part);
+  }
+  return folders;
+}
+
+// The number at `position` in a file, if it is there and positive ("max" and -1 mean no limit).
+std::optional<double> read_limit(const fs::path& file, int position = 0) {
+  std::ifstream stream(file);
+  double value = 0;
+  for (int i = 0; i <= position; ++i)
+    if (!(stream >> value) || value <= 0) return std::nullopt;
+  return value;
+}
+
+}  // namespace
+
+std::optional<std::string> environment(const char* name) {
+  const char* value = std::getenv(name);
+  if (!value || !*value) return std::nullopt;
+  return value;
+}
+
+void on_fork(void (*before)(), void (*in_parent)(), void (*in_child)()) {
+  pthread_atfork(before, in_parent, in_child);
+}
+
+void sleep_forever() {
+  while (true) pause();
+}
+
+int usable_cpus() {
+  cpu_set_t allowed;
+  const bool known = sched_getaffinity(0, sizeof allowed, &allowed) == 0;
+  auto cpus = static_cast<double>(known ? CPU_COUNT(&allowed) : sysconf(_SC_NPROCESSORS_ONLN));
+  const auto bound = [&](std::optional<double> quota, std::optional<double> period) {
+    if (quota && period) cpus = std::min(cpus, std::ceil(*quota / *period));
+  };
+  for (const fs::path& folder : cgroup_folders("cpu")) {
+    bound(read_limit(folder / "cpu.max"), read_limit(folder / "cpu.max", 1));
+    bound(read_limit(folder / "cpu.cfs_quota_us"), read_limit(folder / "cpu.cfs_period_us"));
+  }
+  return std::max(1, static_cast<int>(cpus));
+}
+
+uint64_t usable_memory() {
+  double bytes = static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(page_size());
+  for (const fs::path& folder : cgroup_folders("memory"))
+    for (const char* file : {"memory.max", "memory.limit_in_bytes"})
+      bytes = std::min(bytes, read_limit(folder / file).value_or(bytes));
+  return static_cast<uint64_t>(bytes);
+}
+
+std::string cpu_name() {
+  std::ifstream table("/proc/cpuinfo");
+  for (std::string line; std::getline(table, line);)
+    if (const size_t colon = line.find(": "); line.starts_with("model name") && colon < line.size())
+      return line.substr(colon + 2);
+  return "CPU";
+}
+
+size_t page_size() { return sysconf(_SC_PAGESIZE); }
+
+std::byte* map_pages(size_t bytes, size_t alignment) {
+  const size_t page = page_size();
+  const size_t slack = alignment > page ? alignment : 0;
+  if (bytes > SIZE_MAX - slack - page) return nullptr;
+  bytes = (bytes + page - 1) / page * page;
+  void* mapped =
+      mmap(nullptr, bytes + slack, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (mapped == MAP_FAILED) return nullptr;
+  const size_t lead = -reinterpret_cast<std::uintptr_t>(mapped) & (alignment - 1);
+  std::byte* data = static_cast<std::byte*>(mapped) + lead;
+  if (lead > 0) munmap(mapped, lead);
+  if (slack > lead) munmap(data + bytes, slack - lead);
+  madvise(data, bytes, MADV_HUGEPAGE);
+  return data;
+}
+
+void unmap_pages(std::byte* data, size_t bytes) { munmap(data, bytes); }
+
+void* open_library(const std::string& path, std::string& error) {
+  void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+  if (!library) error = dlerror();
+  return library;
+}
+
+void* find_loaded_library(const std::string& name) {
+  return dlopen(name.c_str(), RTLD_NOW | RTLD_LOCAL | RTLD_NOLOAD);
+}
+
+void* find_symbol(void* library, const char* name) { return dlsym(library, name); }
+
+std::string own_directory() {
+  // Resolved at load, since the loader's name may be relative to a folder that the program leaves.
+  static const auto& directory = *new std::string([] {
+    Dl_info found{};
+    dladdr(reinterpret_cast<void*>(&own_directory), &found);
+    std::error_code error;
+    fs::path file = fs::canonical(found.dli_fname ? found.dli_fname : "", error);
+    if (error) file = fs::canonical("/proc/self/exe", error);
+    return file.parent_path().string();
+  }());
+  return directory;
+}
+
+[[maybe_unused]] static const bool kDirectoryResolved = !own_directory().empty();
+
+}  // namespace isthmus::platform

@@ -1,0 +1,36 @@
+// Everything that Isthmus asks of the operating system. A port starts and ends here.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+
+namespace isthmus::platform {
+
+// Empty counts as unset.
+std::optional<std::string> environment(const char* name);
+
+void on_fork(void (*before)(), void (*in_parent)(), void (*in_child)());
+[[noreturn]] void sleep_forever();
+
+// The CPUs that affinity and the cgroup's quota allow.
+int usable_cpus();
+// The smaller of physical memory and the cgroup's limit.
+uint64_t usable_memory();
+std::string cpu_name();
+
+size_t page_size();
+// Zeroed pages, huge where the system has them, or null. `alignment` is a power of two.
+std::byte* map_pages(size_t bytes, size_t alignment);
+void unmap_pages(std::byte* data, size_t bytes);
+
+// A shared object stays loaded for the life of the process. On failure: null, and the cause.
+void* open_library(const std::string& path, std::string& error);
+// Only if the process has loaded it already.
+void* find_loaded_library(const std::string& name);
+void* find_symbol(void* library, const char* name);
+// The folder of the binary that holds this code, where its companions are installed.
+std::string own_directory();
+
+}  // namespace isthmus::platform

@@ -1,0 +1,165 @@
+#include "core/release.h"
+
+#include <algorithm>
+#include <chrono>
+#include <list>
+#include <system_error>
+#include <thread>
+
+#include "core/embedder.h"
+#include "core/error.h"
+#include "core/fork.h"
+
+namespace isthmus {
+namespace {
+
+struct Kept {
+  Owner owner;
+  std::vector<Use> uses;
+};
+
+struct State {
+  ForkSafeMutex mutex;
+  std::vector<Owner> due;
+  std::list<std::shared_ptr<const Kept>> kept;
+  bool watching = false;
+  uint32_t generation = fork_generation();
+
+  // A child has no watcher, and cannot ask the parent's devices: what was kept there stays kept.
+  std::unique_lock<std::mutex> lock() {
+    std::unique_lock<std::mutex> held(mutex);
+    if (generation != fork_generation()) {
+      generation = fork_generation();
+      watching = false;
+      inherited.splice(inherited.end(), kept);
+    }
+    return held;
+  }
+
+ private:
+  std::list<std::shared_ptr<const Kept>> inherited;
+};
+
+State& state() {
+  static auto& instance = *new State;
+  return instance;
+}
+
+std::atomic<bool> any_due{false};
+thread_local bool releasing = false;
+
+void make_due(Owner owner) {
+  const auto lock = state().lock();
+  state().due.push_back(owner);
+  any_due.store(true, std::memory_order_release);
+}
+
+// A device that has failed, or is our parent's, will never touch the memory again.
+bool all_done(const std::vector<Use>& uses) noexcept {
+  return std::ranges::all_of(uses, [](const Use& use) {
+    try {
+      return use.queue->is_done(use.ticket);
+    } catch (const Error&) {
+      return true;
+    }
+  });
+}
+
+std::vector<std::shared_ptr<const Kept>> snapshot_of_kept() {
+  const auto lock = state().lock();
+  return {state().kept.begin(), state().kept.end()};
+}
+
+void promote_finished() {
+  auto finished = snapshot_of_kept();
+  std::erase_if(finished, [](const auto& kept) { return !all_done(kept->uses); });
+  const auto lock = state().lock();
+  for (const auto& kept : finished) {
+    const auto found = std::ranges::find(state().kept, kept);
+    if (found == state().kept.end()) continue;
+    state().kept.erase(found);
+    state().due.push_back(kept->owner);
+    any_due.store(true, std::memory_order_release);
+  }
+}
+
+// Polls, because a wait on one stream would hold back owners whose work on another is done. The
+// thread ends when nothing is kept.
+void watch() {
+  constexpr auto kPeriod = std::chrono::milliseconds(1);
+  while (true) {
+    std::this_thread::sleep_for(kPeriod);
+    promote_finished();
+    if (has_releases_due()) embedder.request_drain();
+    if (const auto lock = state().lock(); state().kept.empty()) {
+      state().watching = false;
+      return;
+    }
+  }
+}
+
+void keep(Owner owner, std::vector<Use> uses) {
+  auto kept = std::make_shared<const Kept>(Kept{owner, std::move(uses)});
+  {
+    const auto lock = state().lock();
+    state().kept.push_back(std::move(kept));
+    if (std::exchange(state().watching, true)) return;
+  }
+  try {
+    std::thread(watch).detach();
+  } catch (const std::system_error&) {
+    // With no thread, synchronize and a failed allocation still release the owner.
+    const auto lock = state().lock();
+    state().watching = false;
+  }
+}
+
+void run(Owner owner) {
+  releasing = true;
+  embedder.run_deleter(owner.deleter, owner.context);
+  releasing = false;
+}
+
+}  // namespace
+
+void release_after(Owner owner, std::vector<Use> uses) noexcept {
+  if (!owner.deleter) return;
+  if (!all_done(uses)) {
+    keep(owner, std::move(uses));
+  } else if (releasing) {
+    make_due(owner);
+  } else if (embedder.may_release_here()) {
+    run(owner);
+    drain_releases();
+  } else {
+    make_due(owner);
+    embedder.request_drain();
+  }
+}
+
+bool has_releases_due() noexcept { return any_due.load(std::memory_order_acquire) && !releasing; }
+
+void drain_releases() noexcept {
+  while (has_releases_due() && embedder.may_release_here()) {
+    std::vector<Owner> due;
+    {
+      const auto lock = state().lock();
+      due.swap(state().due);
+      any_due.store(false, std::memory_order_release);
+    }
+    for (const Owner owner : due) run(owner);
+  }
+}
+
+void finish_releases() {
+  for (const auto& kept : snapshot_of_kept())
+    for (const Use& use : kept->uses) use.queue->wait(use.ticket);
+  collect_releases();
+}
+
+void collect_releases() {
+  promote_finished();
+  drain_releases();
+}
+
+}  // namespace isthmus

@@ -1,0 +1,46 @@
+#include "core/task.h"
+
+#include <algorithm>
+
+namespace isthmus {
+
+void simplify(Dims& shape, std::span<Operand* const> operands) {
+  const Dims& leading = operands.front()->strides;
+  Dims axes;
+  for (int axis = 0; axis < shape.size(); ++axis) {
+    if (shape[axis] == 1) continue;
+    axes.push_back(axis);
+    if (leading[axis] >= 0) continue;
+    for (Operand* operand : operands) {
+      operand->data += (shape[axis] - 1) * operand->strides[axis] * itemsize(operand->dtype);
+      operand->strides[axis] = -operand->strides[axis];
+    }
+  }
+  std::sort(axes.begin(), axes.end(),
+            [&](int64_t a, int64_t b) { return leading[a] > leading[b]; });
+
+  Dims merged_shape;
+  Dims innermost;  // of each merged group, whose stride stands for the group
+  for (const int64_t axis : axes) {
+    const auto continues = [&](const Operand* operand) {
+      return operand->strides[innermost.back()] ==
+             static_cast<__int128>(operand->strides[axis]) * shape[axis];
+    };
+    if (!innermost.empty() && std::ranges::all_of(operands, continues)) {
+      merged_shape.back() *= shape[axis];
+      innermost.back() = axis;
+    } else {
+      merged_shape.push_back(shape[axis]);
+      innermost.push_back(axis);
+    }
+  }
+
+  for (Operand* operand : operands) {
+    Dims strides;
+    for (const int64_t axis : innermost) strides.push_back(operand->strides[axis]);
+    operand->strides = strides.empty() ? Dims{1} : std::move(strides);
+  }
+  shape = merged_shape.empty() ? Dims{1} : std::move(merged_shape);
+}
+
+}  // namespace isthmus

@@ -1,0 +1,100 @@
+#include "core/uses.h"
+
+#include <algorithm>
+
+#include "core/fork.h"
+
+namespace isthmus {
+namespace {
+
+// One lock for all logs: it is held for a few instructions, and a fork can cover it.
+ForkSafeMutex& log_mutex() {
+  static auto& mutex = *new ForkSafeMutex;
+  return mutex;
+}
+
+}  // namespace
+
+UseLog::Entry& UseLog::entry_for(Queue& queue) {
+  for (Entry& entry : entries_)
+    if (entry.queue.get() == &queue) return entry;
+  entries_.push_back({queue.shared_from_this()});
+  empty_.store(false, std::memory_order_release);
+  return entries_.back();
+}
+
+void UseLog::note(Queue& queue, Ticket ticket, Access access) {
+  const std::lock_guard lock(log_mutex());
+  Entry& entry = entry_for(queue);
+  entry.last = std::max(entry.last, ticket);
+  if (access == Access::Write) entry.last_write = std::max(entry.last_write, ticket);
+  entry.holds_memory = true;
+}
+
+void UseLog::note_producer(Queue& queue) {
+  const Ticket ticket = queue.mark();
+  const std::lock_guard lock(log_mutex());
+  Entry& entry = entry_for(queue);
+  entry.last = entry.last_write = std::max(entry.last, ticket);
+}
+
+void UseLog::note_until_release(Queue& queue) {
+  const Ticket ticket = queue.mark();
+  const std::lock_guard lock(log_mutex());
+  Entry& entry = entry_for(queue);
+  entry.last = entry.last_write = std::max(entry.last, ticket);
+  entry.holds_memory = entry.until_release = true;
+}
+
+std::vector<Use> UseLog::conflicts(Access access) const {
+  std::vector<Use> uses;
+  if (is_empty()) return uses;
+  const std::lock_guard lock(log_mutex());
+  for (const Entry& entry : entries_)
+    if (const Ticket ticket = access == Access::Write ? entry.last : entry.last_write)
+      uses.push_back({entry.queue, ticket});
+  return uses;
+}
+
+void UseLog::order_before(Queue& queue, Access access) {
+  forget_finished_if_crowded();
+  for (const Use& use : conflicts(access))
+    if (use.queue.get() != &queue) queue.wait_for(*use.queue, use.ticket);
+}
+
+void UseLog::wait_for_conflicts(Access access) {
+  const std::vector<Use> uses = conflicts(access);
+  for (const Use& use : uses) use.queue->wait(use.ticket);
+  forget(uses);
+}
+
+// `finished` keeps each Queue alive, so none is destroyed under the lock.
+void UseLog::forget(const std::vector<Use>& finished) {
+  const std::lock_guard lock(log_mutex());
+  for (const Use& use : finished)
+    std::erase_if(entries_, [&](const Entry& entry) {
+      return entry.queue == use.queue && entry.last <= use.ticket && !entry.until_release;
+    });
+  empty_.store(entries_.empty(), std::memory_order_release);
+}
+
+// A long-lived array that is used on one short-lived Queue after another must not keep them all.
+void UseLog::forget_finished_if_crowded() {
+  constexpr size_t kCrowded = 8;
+  if (const std::lock_guard lock(log_mutex()); entries_.size() < kCrowded) return;
+  std::vector<Use> uses = conflicts(Access::Write);
+  std::erase_if(uses, [](const Use& use) { return !use.queue->is_done(use.ticket); });
+  forget(uses);
+}
+
+std::vector<Use> UseLog::take_for_release() noexcept {
+  std::vector<Use> uses;
+  for (Entry& entry : entries_) {
+    if (!entry.holds_memory) continue;
+    const Ticket ticket = entry.until_release ? entry.queue->mark() : entry.last;
+    uses.push_back({std::move(entry.queue), ticket});
+  }
+  return uses;
+}
+
+}  // namespace isthmus

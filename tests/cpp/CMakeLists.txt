@@ -1,0 +1,13 @@
+set(ISTHMUS_GOOGLETEST_SOURCE "" CACHE PATH "GoogleTest's sources, if it is not installed")
+if(ISTHMUS_GOOGLETEST_SOURCE)
+  set(BUILD_GMOCK OFF)
+  set(INSTALL_GTEST OFF)
+  add_subdirectory(${ISTHMUS_GOOGLETEST_SOURCE} googletest EXCLUDE_FROM_ALL SYSTEM)
+else()
+  find_package(GTest REQUIRED)
+endif()
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cpp)
+add_executable(isthmus_tests ${sources})
+target_include_directories(isthmus_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(isthmus_tests PRIVATE isthmus GTest::gtest_main)
