@@ -1,0 +1,129 @@
+#include "backends/host/block_cache.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstdlib>
+#include <cstring>
+
+#include "core/platform.h"
+
+namespace isthmus::host {
+namespace {
+
+constexpr size_t kLineBytes = 64;
+constexpr size_t kHugePageBytes = size_t{2} << 20;
+constexpr uint64_t kLargestCache = uint64_t{8} << 30;
+// Few enough that a search through all of them costs less than touching the smallest.
+constexpr size_t kMostBlocks = 256;
+
+size_t round_up(size_t bytes, size_t unit) { return (bytes + unit - 1) & -unit; }
+
+// Sixteen classes to each doubling, and never more than a huge page of waste.
+size_t size_class(size_t bytes) {
+  return round_up(bytes,
+                  std::clamp(std::bit_floor(bytes) / 16, platform::page_size(), kHugePageBytes));
+}
+
+// aligned_alloc bypasses glibc's per-thread cache, and takes several times as long as this. The
+// address that malloc gave is kept just before the block.
+std::byte* allocate_small(size_t bytes, size_t alignment) {
+  auto* base = static_cast<std::byte*>(std::malloc(bytes + alignment));
+  if (!base) return nullptr;
+  std::byte* data = base + alignment - (reinterpret_cast<uintptr_t>(base) & (alignment - 1));
+  std::memcpy(data - sizeof base, static_cast<const void*>(&base), sizeof base);
+  return data;
+}
+
+void free_small(std::byte* data) {
+  void* base = nullptr;
+  std::memcpy(static_cast<void*>(&base), data - sizeof base, sizeof base);
+  std::free(base);
+}
+
+}  // namespace
+
+BlockCache::BlockCache(uint64_t memory_bytes)
+    : memory_bytes_(memory_bytes), cache_bound_(std::min(memory_bytes / 8, kLargestCache)) {
+  blocks_.reserve(kMostBlocks);
+}
+
+Block BlockCache::allocate(size_t bytes, size_t alignment) {
+  if (bytes > memory_bytes_ || alignment > memory_bytes_) return {};
+  alignment = std::max(alignment, kLineBytes);
+  const Block block = bytes < kSmallestMapped ? Block{allocate_small(bytes, alignment), bytes}
+                                              : allocate_mapped(bytes, alignment);
+  if (!block.data) return {};
+  const uint64_t in_use = in_use_ += block.capacity;
+  for (uint64_t peak = peak_; in_use > peak && !peak_.compare_exchange_weak(peak, in_use);) {
+  }
+  return block;
+}
+
+void BlockCache::deallocate(const Block& block) noexcept {
+  in_use_ -= block.capacity;
+  if (block.capacity < kSmallestMapped)
+    free_small(block.data);
+  else if (block.capacity > cache_bound_)
+    platform::unmap_pages(block.data, block.capacity);
+  else
+    keep(block);
+}
+
+Block BlockCache::allocate_mapped(size_t bytes, size_t alignment) {
+  const size_t capacity = size_class(bytes);
+  if (const Block block = take_cached(capacity, alignment); block.data) return block;
+  // A mapping succeeds long after memory has run out, and the process is killed when it touches
+  // the pages. So the cache gives way beforehand.
+  const uint64_t room = memory_bytes_ / 2;
+  shrink_to(room - std::min(room, in_use_ + capacity));
+  if (capacity >= kHugePageBytes) alignment = std::max(alignment, kHugePageBytes);
+  return {.data = platform::map_pages(capacity, alignment), .capacity = capacity, .zeroed = true};
+}
+
+// The closest fit, and among equals the newest, which is the likeliest to be in the CPU's cache.
+Block BlockCache::take_cached(size_t capacity, size_t alignment) {
+  const std::lock_guard lock(mutex_);
+  size_t largest = capacity + capacity / 8;
+  auto best = blocks_.end();
+  for (auto block = blocks_.begin(); block != blocks_.end(); ++block) {
+    if (block->capacity < capacity || block->capacity > largest) continue;
+    if (reinterpret_cast<uintptr_t>(block->data) & (alignment - 1)) continue;
+    best = block;
+    largest = block->capacity;
+  }
+  if (best == blocks_.end()) return {};
+  const Block block = *best;
+  blocks_.erase(best);
+  cached_ -= block.capacity;
+  return block;
+}
+
+void BlockCache::keep(const Block& block) noexcept {
+  Block evicted;
+  {
+    const std::lock_guard lock(mutex_);
+    if (blocks_.size() == kMostBlocks) {
+      evicted = blocks_.front();
+      blocks_.erase(blocks_.begin());
+    }
+    blocks_.push_back({block.data, block.capacity});
+    cached_ += block.capacity - evicted.capacity;
+  }
+  if (evicted.data) platform::unmap_pages(evicted.data, evicted.capacity);
+  shrink_to(cache_bound_);
+}
+
+// The oldest go first. Unmapping is slow, so it happens outside the lock.
+void BlockCache::shrink_to(uint64_t bytes) noexcept {
+  while (cached_ > bytes) {
+    std::unique_lock<std::mutex> lock(mutex_);
+    if (blocks_.empty()) return;
+    const Block oldest = blocks_.front();
+    blocks_.erase(blocks_.begin());
+    cached_ -= oldest.capacity;
+    lock.unlock();
+    platform::unmap_pages(oldest.data, oldest.capacity);
+  }
+}
+
+}  // namespace isthmus::host

@@ -1,0 +1,93 @@
+#include "backends/host/host_backend.h"
+
+#include "backends/host/block_cache.h"
+#include "backends/host/host_queue.h"
+#include "core/error.h"
+#include "core/platform.h"
+#include "core/release.h"
+
+namespace isthmus::host {
+namespace {
+
+constexpr int32_t kDLPackCpu = 1;
+
+class HostDevice final : public Device {
+ public:
+  HostDevice()
+      : Device({.backend = "host",
+                .type = DeviceType::Cpu,
+                .index = 0,
+                .name = platform::cpu_name(),
+                .driver_version = "",
+                .memory_bytes = platform::usable_memory(),
+                .compute_units = platform::usable_cpus(),
+                .dlpack_type = kDLPackCpu}),
+        blocks_(info().memory_bytes) {}
+
+  const QueuePtr& default_queue() override { return queue_; }
+  QueuePtr create_queue() override { return std::make_shared<HostQueue>(*this); }
+  QueuePtr adopt_queue(NativeHandle stream, std::shared_ptr<void>) override {
+    if (stream != 0)
+      fail(ValueError, "{} has no streams, so it cannot adopt {}. Name the stream's own device.",
+           static_cast<const Device&>(*this), reinterpret_cast<const void*>(stream));
+    return queue_;
+  }
+  const QueuePtr& all_streams() override { return queue_; }
+  void synchronize() override {}
+
+  Block allocate(size_t bytes, UsmKind kind, size_t alignment, Queue&) override {
+    Block block = blocks_.allocate(bytes, alignment);
+    block.kind = kind;
+    return block;
+  }
+
+  void deallocate(const Block& block, std::vector<Use> uses) noexcept override {
+    if (uses.empty()) return blocks_.deallocate(block);
+    // With no room even for the note, the block leaks: it may not be reused yet.
+    if (auto* deferred = new (std::nothrow) Deferred{blocks_, block})
+      release_after({&Deferred::release, deferred}, std::move(uses));
+  }
+
+  MemoryStats memory_stats() override { return blocks_.stats(); }
+
+  void empty_cache() override {
+    collect_releases();
+    blocks_.empty();
+  }
+
+ private:
+  struct Deferred {
+    BlockCache& blocks;
+    Block block;
+
+    static void release(void* context) {
+      const std::unique_ptr<Deferred> self(static_cast<Deferred*>(context));
+      self->blocks.deallocate(self->block);
+    }
+  };
+
+  BlockCache blocks_;
+  QueuePtr queue_ = std::make_shared<HostQueue>(*this);
+};
+
+class HostBackend final : public Backend {
+ public:
+  std::string_view name() const override { return "host"; }
+  std::span<Device* const> devices() override { return {&device_, 1}; }
+  std::string why_unavailable() override { return {}; }
+  bool is_started() const override { return true; }
+  std::optional<PointerInfo> find_pointer(const void*) override { return std::nullopt; }
+  std::shared_ptr<void> pin(std::byte*, size_t, bool) override { return nullptr; }
+
+ private:
+  Device* device_ = new HostDevice;
+};
+
+}  // namespace
+
+Backend& backend() {
+  static auto& instance = *new HostBackend;
+  return instance;
+}
+
+}  // namespace isthmus::host

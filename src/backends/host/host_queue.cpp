@@ -1,0 +1,76 @@
+#include "backends/host/host_queue.h"
+
+#include <chrono>
+#include <numeric>
+
+#include "backends/host/copy.h"
+#include "backends/host/fill.h"
+#include "core/buffer.h"
+#include "core/embedder.h"
+#include "core/trace.h"
+
+namespace isthmus::host {
+namespace {
+
+// Below this, handing over the embedder's lock could cost more than the work.
+constexpr int64_t kBlockingElements = int64_t{1} << 15;
+
+class HostEvent final : public Event {
+ public:
+  explicit HostEvent(Device& device) : device_(device) {}
+  Device& device() const override { return device_; }
+  bool is_done() override { return true; }
+  void wait() override {}
+  double seconds_since(Event& start) override {
+    return std::chrono::duration<double>(time_ - static_cast<HostEvent&>(start).time_).count();
+  }
+
+ private:
+  Device& device_;
+  std::chrono::steady_clock::time_point time_ = std::chrono::steady_clock::now();
+};
+
+// Another device may still be working on memory that the host can reach.
+void wait_until_ready(const Operand& operand, Access access) {
+  if (operand.buffer) operand.buffer->uses().wait(access);
+}
+
+bool is_long(const Dims& shape) {
+  return std::accumulate(shape.begin(), shape.end(), int64_t{1}, std::multiplies<>()) >=
+         kBlockingElements;
+}
+
+void run(const CopyTask& task) {
+  wait_until_ready(task.src, Access::Read);
+  wait_until_ready(task.dst, Access::Write);
+  ISTHMUS_TRACE("launch copy on the host ({}): shape {}, from {} with strides {} to {} with {}",
+                instruction_set(), task.shape, task.src.dtype, task.src.strides, task.dst.dtype,
+                task.dst.strides);
+  const BlockingScope scope(is_long(task.shape));
+  copy(task);
+}
+
+void run(const FillTask& task) {
+  wait_until_ready(task.dst, Access::Write);
+  ISTHMUS_TRACE("launch fill on the host: shape {}, {} with strides {}", task.shape, task.dst.dtype,
+                task.dst.strides);
+  const BlockingScope scope(is_long(task.shape));
+  fill(task);
+}
+
+void run(const RampTask& task) {
+  wait_until_ready(task.dst, Access::Write);
+  ISTHMUS_TRACE("launch ramp on the host: {} of {}", task.size, task.dst.dtype);
+  const BlockingScope scope(task.size >= kBlockingElements);
+  ramp(task);
+}
+
+}  // namespace
+
+void HostQueue::submit(const Task& task) {
+  std::visit([](const auto& alternative) { run(alternative); }, task);
+}
+
+std::shared_ptr<Event> HostQueue::record() { return std::make_shared<HostEvent>(device()); }
+
+}  // namespace isthmus::host
