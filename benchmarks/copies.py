@@ -1,0 +1,191 @@
+"""Times `copyto` into an existing C-ordered array, beside NumPy and torch, or torch and CuPy.
+
+Speeds are fractions of the ceiling: the best plain large copy of the same run. Rows are named as
+in the printed table, so `--rows sweep` runs the sweep alone and `--rows '^(?!sweep)'` the rest.
+"""
+
+from __future__ import annotations
+
+import importlib
+import re
+import statistics
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import torch
+
+import harness
+import isthmus as ix
+from copy_cases import TABLES, Case, sweep
+from harness import MB, OURS, Call, Target
+
+# Prime, so that no misplaced row or plane can land on a copy of itself.
+PATTERN_LENGTH = 1_000_003
+
+
+@dataclass(frozen=True)
+class Result:
+    case: Case
+    seconds: dict[str, float]
+
+    def fraction(self, ceiling: float, contestant: str = OURS) -> float:
+        return self.case.nbytes / self.seconds[contestant] / ceiling
+
+    @property
+    def speedup(self) -> float:
+        """Over the better peer."""
+        return min(t for name, t in self.seconds.items() if name != OURS) / self.seconds[OURS]
+
+
+def allocate(shape: Sequence[int], dtype: str, device: str) -> torch.Tensor:
+    if device == "cpu":  # as a user's NumPy array lies: not aligned to a cache line
+        return torch.from_numpy(np.empty(shape, dtype))
+    return torch.empty(tuple(shape), dtype=getattr(torch, dtype), device=device)
+
+
+def random_tensor(shape: Sequence[int], dtype: str, device: str) -> torch.Tensor:
+    """Values that every type can hold, exact in float32 so that peers that round twice agree."""
+    tensor = allocate(shape, dtype, device)
+    flat = (torch.view_as_real(tensor) if tensor.is_complex() else tensor).view(-1)
+    length = min(PATTERN_LENGTH, len(flat))
+    pattern = (torch.randint(120 * 1024, (length,), device=device) / 1024).to(flat.dtype)
+    whole = len(flat) // length * length
+    flat[:whole].view(-1, length).copy_(pattern)
+    flat[whole:] = pattern[: len(flat) - whole]
+    return tensor
+
+
+def torch_copy(case: Case, dst: torch.Tensor, base: torch.Tensor) -> Call:
+    """torch has no negative strides, so a flip is a pass of its own."""
+    ranges = [range(n)[s] for n, s in zip(case.base_shape, case.index, strict=True)]
+    upward = [r if r.step > 0 else r[::-1] for r in ranges]
+    view = base[tuple(slice(r.start, r.stop, r.step) for r in upward)].permute(case.axes)
+    flips = [i for i, axis in enumerate(case.axes) if ranges[axis].step < 0]
+    return (lambda: dst.copy_(view.flip(flips))) if flips else (lambda: dst.copy_(view))
+
+
+def contestants(case: Case, device: str) -> tuple[torch.Tensor, dict[str, Call]]:
+    """The destination, and each library's copy into it from the very same memory."""
+    base = random_tensor(case.base_shape, case.src_type, device)
+    dst = allocate(case.shape, case.dst_type, device)
+    our_dst, our_src = ix.asarray(dst), ix.permute_dims(ix.asarray(base)[case.index], case.axes)
+    xp: Any = importlib.import_module("cupy" if device == "cuda" else "numpy")
+    xp_dst, xp_src = xp.from_dlpack(dst), xp.from_dlpack(base)[case.index].transpose(case.axes)
+    return dst, {
+        OURS: lambda: ix.copyto(our_dst, our_src, casting="unsafe"),
+        xp.__name__: lambda: xp.copyto(xp_dst, xp_src, casting="unsafe"),
+        "torch": torch_copy(case, dst, base),
+    }
+
+
+def compile_cupy_kernels(cases: Sequence[Case]) -> None:
+    """On small arrays and many threads, since one at a time would take most of the run."""
+
+    def compile_for(case: Case) -> None:
+        small = replace(case, base_shape=tuple(min(n, 10) for n in case.base_shape))
+        contestants(small, "cuda")[1]["cupy"]()
+
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(compile_for, cases))
+
+
+def measure(case: Case, device: str, budget: float) -> Result:
+    dst, calls = contestants(case, device)
+    wait = harness.synchronizer(device)
+    seconds = {}
+    ours = None
+    for name, call in calls.items():
+        dst.fill_(127)  # not among the source's values
+        seconds[name] = harness.best_seconds(call, synchronize=wait, budget=budget)
+        if ours is None:
+            ours = dst.clone()
+        elif not torch.equal(ours, dst):
+            raise SystemExit(f"{case.name} ({case.description}): values differ from {name}'s")
+    return Result(case, seconds)
+
+
+def format_results(results: Sequence[Result], ceiling: float) -> str:
+    names = list(results[0].seconds)
+    rows = [
+        [
+            f"{result.case.name}: {result.case.description}",
+            f"{result.seconds[OURS] * 1e3:.4f}",
+            *(f"{result.fraction(ceiling, name):.2f}" for name in names),
+            f"{result.speedup:.2f}x",
+        ]
+        for result in results
+    ]
+    return harness.format_table(["workload", "ms", *names, "vs better peer"], rows)
+
+
+def judge(table: list[Result], swept: list[Result], ceiling: float, device: str) -> list[Target]:
+    targets = []
+    fractions = [result.fraction(ceiling) for result in table]
+    if table and device == "cuda":
+        targets.append(Target("table, slowest row over the ceiling", min(fractions), 0.8))
+    elif table:
+        speedup = statistics.geometric_mean(result.speedup for result in table)
+        mean = statistics.geometric_mean(fractions)
+        targets.append(Target("table, geometric mean over the ceiling", mean, 0.6))
+        targets.append(Target("table, geometric mean over the better peer", speedup, 3))
+    if swept:
+        median = statistics.median(result.fraction(ceiling) for result in swept)
+        bound = 0.7 if device == "cuda" else 0.5
+        targets.append(Target("sweep, median over the ceiling", median, bound))
+    worst = min(table + swept, key=lambda result: result.speedup)
+    targets.append(Target(f"worst over the better peer ({worst.case.name})", worst.speedup, 0.9))
+    return targets
+
+
+def main() -> None:
+    parser = harness.argument_parser(__doc__)
+    parser.add_argument(
+        "--sweep-mb", type=float, nargs=2, metavar=("LOW", "HIGH"), help="the sweep's sizes"
+    )
+    args = parser.parse_args()
+    device = args.device
+    low, high = args.sweep_mb or (4, 1024 if device == "cuda" else 256)
+    table, swept = (
+        [case for case in cases if re.search(args.rows, case.name)]
+        for cases in (TABLES[device], sweep(args.seed, low * MB, high * MB))
+    )
+    if not table + swept:
+        parser.error(f"no row's name matches {args.rows!r}")
+
+    torch.manual_seed(args.seed)
+    if device == "cuda":
+        compile_cupy_kernels(table + swept)
+    budget = 0.01 if device == "cuda" else 0.06
+    before = harness.copy_rates(device)
+    table_results = [measure(case, device, 4 * budget) for case in table]
+    sweep_results = [measure(case, device, budget) for case in swept]
+    rates = {name: max(rate, before[name]) for name, rate in harness.copy_rates(device).items()}
+    ceiling = max(rates.values())
+
+    for results in filter(None, (sweep_results, table_results)):
+        print(format_results(results, ceiling), end="\n\n")
+    facts = harness.describe_machine(device) | {
+        "seed": args.seed,
+        "ceiling GB/s": round(ceiling / 1e9, 1),
+        "plain copies GB/s": {name: round(rate / 1e9, 1) for name, rate in rates.items()},
+    }
+    report = harness.Report("copies", facts)
+    report.targets = judge(table_results, sweep_results, ceiling, device)
+    report.rows = [
+        {
+            "name": result.case.name,
+            "description": result.case.description,
+            "bytes": result.case.nbytes,
+            "seconds": result.seconds,
+            "fraction": {name: result.fraction(ceiling, name) for name in result.seconds},
+        }
+        for result in table_results + sweep_results
+    ]
+    report.finish(args.json)
+
+
+if __name__ == "__main__":
+    main()
