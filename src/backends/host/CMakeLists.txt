@@ -1,2 +1,21 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 target_sources(isthmus PRIVATE ${sources})
+
+# The inner loops, once for each instruction set. Each is a shared object of its own, because a
+# linker would let baseline code call a wider set's copy of an inline function.
+file(GLOB loop_sources CONFIGURE_DEPENDS isa/*.cpp)
+function(isthmus_add_instruction_set name)
+  set(target isthmus_host_${name})
+  add_library(${target} MODULE ${loop_sources})
+  target_link_libraries(${target} PRIVATE isthmus_options)
+  # Without traps the compiler may compute both sides of a selection. No value changes.
+  target_compile_options(${target} PRIVATE -fno-trapping-math -fno-exceptions ${ARGN})
+  add_dependencies(isthmus ${target})
+  install(TARGETS ${target} LIBRARY DESTINATION isthmus)
+endfunction()
+
+isthmus_add_instruction_set(baseline)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
+  isthmus_add_instruction_set(avx2 -march=x86-64-v3)
+  isthmus_add_instruction_set(avx512 -march=x86-64-v4 -mprefer-vector-width=512)
+endif()

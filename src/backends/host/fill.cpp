@@ -1,6 +1,10 @@
 #include "backends/host/fill.h"
 
+#include "backends/host/block_grid.h"
 #include "backends/host/copy.h"
+#include "backends/host/instruction_set.h"
+#include "backends/host/row_writer.h"
+#include "backends/host/traffic.h"
 
 namespace isthmus::host {
 
@@ -10,14 +14,39 @@ void fill(const FillTask& task) {
 }
 
 void ramp(const RampTask& task) {
+  constexpr int64_t kBlockElements = int64_t{1} << 14;
+  constexpr int64_t kPiece = kPieceBytes / 4;
+  const LoopTable& table = loops();
+  const DType computed = task.start.dtype();
+  const CastLoop cast = table.find_cast(task.dst.dtype, computed);
   const int64_t size = itemsize(task.dst.dtype);
-  for (int64_t i = 0; i < task.size; ++i) {
-    const Scalar value =
-        task.start.dtype() == DType::Int64
-            ? Scalar(static_cast<int64_t>(task.start.as<uint64_t>() + i * task.step.as<uint64_t>()))
-            : Scalar(task.start.as<double>() + static_cast<double>(i) * task.step.as<double>());
-    std::memcpy(task.dst.data + i * size, value.cast(task.dst.dtype).bytes(), size);
-  }
+  const bool streaming = is_worth_streaming(task.size * size);
+
+  const auto make = [&, start = task.start.bytes(), step = task.step.bytes()](
+                        std::byte* out, int64_t first, int64_t count) {
+    const auto run = [&]<class T>(void (*loop)(T*, T, T, int64_t, int64_t)) {
+      alignas(kLineBytes) T values[kPiece];
+      T scalars[2];
+      std::memcpy(&scalars[0], start, sizeof(T));
+      std::memcpy(&scalars[1], step, sizeof(T));
+      loop(values, scalars[0], scalars[1], first, count);
+      cast(out, reinterpret_cast<const std::byte*>(values), count);
+    };
+    computed == DType::Int64 ? run(table.ramp_int64) : run(table.ramp_float64);
+  };
+
+  BlockGrid grid;
+  grid.cut(0, task.size, kBlockElements);
+  const int threads = threads_worth_using(task.size * std::max<int64_t>(size, 8), kMaxThreads);
+  walk_in_parallel(grid, threads, [&](const BlockCursor& block, int64_t blocks) {
+    const int64_t start = block.start(0);
+    write_row(
+        table, task.dst.data + start * size, size,
+        std::min(blocks * kBlockElements, task.size - start), std::min(kPiece, kPieceBytes / size),
+        streaming,
+        [&](std::byte* out, int64_t first, int64_t count) { make(out, start + first, count); });
+    if (streaming) table.fence();
+  });
 }
 
 }  // namespace isthmus::host

@@ -1,0 +1,90 @@
+// Cutting an iteration space into blocks, and walking them on several threads. It knows nothing of
+// operands or of what is done to a block.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+
+#include "backends/host/thread_pool.h"
+#include "core/layout.h"
+
+namespace isthmus::host {
+
+// A Task may add axes to an array's: for the parts of a complex number, and for their bytes.
+inline constexpr int kMaxAxes = kMaxRank + 2;
+
+template <class T>
+using PerAxis = std::array<T, kMaxAxes>;
+
+constexpr int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
+
+class BlockGrid {
+ public:
+  // Cuts the axis into pieces of `extent`, of which the last may be shorter. Call it once for each
+  // axis, starting with the one that the walk should move along fastest.
+  void cut(int axis, int64_t length, int64_t extent) {
+    cuts_[rank_++] = {axis, length, extent};
+    if (extent < length) count_ *= divide_up(length, extent);
+  }
+  int64_t count() const { return count_; }
+
+ private:
+  friend class BlockCursor;
+  struct Cut {
+    int axis;
+    int64_t length;
+    int64_t extent;
+  };
+
+  PerAxis<Cut> cuts_;
+  int rank_ = 0;
+  int64_t count_ = 1;
+};
+
+// One block of a grid. After the last comes the first again.
+class BlockCursor {
+ public:
+  BlockCursor(const BlockGrid& grid, int64_t index) : grid_(grid) {
+    for (int i = 0; i < grid.rank_; ++i) {
+      const auto& [axis, length, extent] = grid.cuts_[i];
+      starts_[axis] = 0;
+      if (index == 0) continue;
+      const int64_t pieces = divide_up(length, extent);
+      starts_[axis] = index % pieces * extent;
+      index /= pieces;
+    }
+  }
+
+  // The index of the block's first element.
+  int64_t start(int axis) const { return starts_[axis]; }
+
+  void advance() {
+    for (int i = 0; i < grid_.rank_; ++i) {
+      const auto& [axis, length, extent] = grid_.cuts_[i];
+      if ((starts_[axis] += extent) < length) return;
+      starts_[axis] = 0;
+    }
+  }
+
+ private:
+  const BlockGrid& grid_;
+  PerAxis<int64_t> starts_;
+};
+
+// Calls walk(cursor, count) for stretches of consecutive blocks that together cover the grid.
+template <class Walk>
+void walk_in_parallel(const BlockGrid& grid, int threads, const Walk& walk) {
+  // Several to a thread, so that one that starts late or is interrupted delays nobody for long.
+  constexpr int64_t kStretchesPerThread = 16;
+  const auto walk_from = [&](int64_t first, int64_t count) {
+    BlockCursor cursor(grid, first);
+    walk(cursor, std::min(count, grid.count() - first));
+  };
+  if (threads == 1) return walk_from(0, grid.count());
+  const int64_t stretch = divide_up(grid.count(), threads * kStretchesPerThread);
+  parallel_for(divide_up(grid.count(), stretch), threads,
+               [&](int64_t i) { walk_from(i * stretch, stretch); });
+}
+
+}  // namespace isthmus::host

@@ -1,0 +1,164 @@
+// Casts between contiguous rows. The compiler vectorises kernels/cast.h over batches of a fixed
+// length, which need no loop for a remainder and so stay small.
+#include "kernels/cast.h"
+
+#include <array>
+#include <type_traits>
+
+#include "backends/host/isa/loops.h"
+#include "backends/host/isa/vector.h"
+
+namespace isthmus::host::isa {
+namespace {
+
+using namespace kernels;
+
+constexpr int64_t kBatch = kVectorBytes;  // elements: a vector of the narrowest type
+
+// The vectoriser follows loads and stores of numbers, but not of structs.
+template <class T>
+ISTHMUS_LOOP_INLINE T load_element(const std::byte* row, int64_t i) {
+  if constexpr (kIsComplex<T>) {
+    using Part = decltype(T::real);
+    return {load_element<Part>(row, 2 * i), load_element<Part>(row, 2 * i + 1)};
+  } else if constexpr (std::is_class_v<T>) {
+    return {load_element<decltype(T::bits)>(row, i)};
+  } else {
+    using Unaligned [[gnu::aligned(1), gnu::may_alias]] = T;
+    return reinterpret_cast<const Unaligned*>(row)[i];
+  }
+}
+
+template <class T>
+ISTHMUS_LOOP_INLINE void store_element(std::byte* row, int64_t i, T value) {
+  if constexpr (kIsComplex<T>) {
+    store_element(row, 2 * i, value.real);
+    store_element(row, 2 * i + 1, value.imag);
+  } else if constexpr (std::is_class_v<T>) {
+    store_element(row, i, value.bits);
+  } else {
+    using Unaligned [[gnu::aligned(1), gnu::may_alias]] = T;
+    reinterpret_cast<Unaligned*>(row)[i] = value;
+  }
+}
+
+// The float that `cast` would narrow to float16, where that is not the nearest one.
+struct OddFloat {
+  float bits;
+};
+
+template <class To, class From>
+ISTHMUS_LOOP_INLINE To convert(From x) {
+  if constexpr (!kSame<To, OddFloat>)
+    return cast<To>(x);
+  else
+    return {round_to_odd(cast<double>(x))};
+}
+
+template <class To, class From>
+ISTHMUS_LOOP_INLINE void cast_batch(std::byte* __restrict dst, const std::byte* __restrict src) {
+#pragma GCC ivdep
+  for (int64_t i = 0; i < kBatch; ++i)
+    store_element(dst, i, convert<To>(load_element<From>(src, i)));
+}
+
+// The CPU's own conversions agree with small_float.h in every bit, NaNs included.
+#if defined(__AVX512F__)
+template <>
+inline void cast_batch<Float16, float>(std::byte* dst, const std::byte* src) {
+#pragma GCC unroll 4
+  for (int64_t i = 0; i < kBatch; i += 16)
+    store(dst + 2 * i, _mm512_cvtps_ph(load<__m512>(src + 4 * i), _MM_FROUND_TO_NEAREST_INT));
+}
+template <>
+inline void cast_batch<float, Float16>(std::byte* dst, const std::byte* src) {
+#pragma GCC unroll 4
+  for (int64_t i = 0; i < kBatch; i += 16)
+    store(dst + 4 * i, _mm512_cvtph_ps(load<__m256i>(src + 2 * i)));
+}
+#elif defined(__F16C__)
+template <>
+inline void cast_batch<Float16, float>(std::byte* dst, const std::byte* src) {
+#pragma GCC unroll 4
+  for (int64_t i = 0; i < kBatch; i += 8)
+    store(dst + 2 * i, _mm256_cvtps_ph(load<__m256>(src + 4 * i), _MM_FROUND_TO_NEAREST_INT));
+}
+template <>
+inline void cast_batch<float, Float16>(std::byte* dst, const std::byte* src) {
+#pragma GCC unroll 4
+  for (int64_t i = 0; i < kBatch; i += 8)
+    store(dst + 4 * i, _mm256_cvtph_ps(load<__m128i>(src + 2 * i)));
+}
+#endif
+
+// The last batch steps back over elements already done.
+template <class To, class From>
+[[gnu::noinline]] void cast_directly(std::byte* dst, const std::byte* src, int64_t count) {
+  if (count < kBatch) {
+    for (int64_t i = 0; i < count; ++i)
+      store_element(dst, i, convert<To>(load_element<From>(src, i)));
+    return;
+  }
+  for (int64_t done = 0; done < count; done += kBatch) {
+    const int64_t first = done + kBatch < count ? done : count - kBatch;
+    cast_batch<To, From>(dst + first * sizeof(To), src + first * sizeof(From));
+  }
+}
+
+struct TwoSteps {
+  CastLoop to_float;
+  CastLoop from_float;
+  int64_t src_size;
+  int64_t dst_size;
+};
+
+[[gnu::noinline]] void cast_through_float(std::byte* dst, const std::byte* src, int64_t count,
+                                          const TwoSteps& steps) {
+  constexpr int64_t kPiece = 512;
+  alignas(kLineBytes) std::byte floats[kPiece * sizeof(float)];
+  for (int64_t done = 0; done < count; done += kPiece) {
+    const int64_t piece = count - done < kPiece ? count - done : kPiece;
+    steps.to_float(floats, src + done * steps.src_size, piece);
+    steps.from_float(dst + done * steps.dst_size, floats, piece);
+  }
+}
+
+// The small floats are defined through float, so each needs only its two loops with that.
+template <class To, class From>
+void cast_in_two_steps(std::byte* dst, const std::byte* src, int64_t count) {
+  constexpr bool kRoundsOnce =
+      kSame<To, Float16> && (kSame<From, double> || kSame<From, Complex128>);
+  using Middle = std::conditional_t<kRoundsOnce, OddFloat, float>;
+  static constexpr TwoSteps kSteps{&cast_directly<Middle, From>, &cast_directly<To, float>,
+                                   sizeof(From), sizeof(To)};
+  cast_through_float(dst, src, count, kSteps);
+}
+
+template <class To, class From>
+constexpr CastLoop choose_loop() {
+  if constexpr (kSame<To, From> || kSame<To, float> || kSame<From, float>)
+    return &cast_directly<To, From>;
+  else if constexpr (kIsSmallFloat<To> || kIsSmallFloat<From>)
+    return &cast_in_two_steps<To, From>;
+  else if constexpr (std::is_integral_v<To> && std::is_integral_v<From>)
+    return &cast_directly<std::make_unsigned_t<To>, From>;  // the same bits for either sign
+  else
+    return &cast_directly<To, From>;
+}
+
+#define ISTHMUS_ROW(type, ...) choose_loop<To, type>(),
+template <class To>
+constexpr std::array kLoopsTo = {ISTHMUS_READABLE_DTYPES(ISTHMUS_ROW)};
+#undef ISTHMUS_ROW
+
+#define ISTHMUS_ROW(type, ...) kLoopsTo<type>,
+constexpr std::array kLoops = {ISTHMUS_READABLE_DTYPES(ISTHMUS_ROW)};
+#undef ISTHMUS_ROW
+
+}  // namespace
+
+CastLoop find_cast(DType to, DType from) {
+  return kLoops[static_cast<size_t>(to)][static_cast<size_t>(from)];
+}
+
+}  // namespace isthmus::host::isa

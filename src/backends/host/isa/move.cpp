@@ -1,0 +1,156 @@
+// Moving runs of bytes, through the cache or past it.
+#include <algorithm>
+
+#include "backends/host/isa/loops.h"
+#include "backends/host/isa/vector.h"
+
+namespace isthmus::host::isa {
+namespace {
+
+constexpr int64_t kBatchBytes = 4 * kLineBytes;
+
+// Calls move_run(dst, src, lookahead) for each run. The arguments are copied because a store of
+// bytes might otherwise change them, for all that the compiler knows.
+template <class MoveRun>
+[[gnu::noinline]] void for_each_long_run(std::byte* dst, const std::byte* src, const Sweep sweep,
+                                         Lookahead& shared, MoveRun move_run) {
+  Lookahead lookahead = shared;
+  for (int64_t i = 0; i < sweep.origin_count; ++i) {
+    std::byte* to = dst + sweep.origins[i].dst;
+    const std::byte* from = src + sweep.origins[i].src;
+    for (int64_t left = sweep.count; left > 0; --left, to += sweep.step.dst, from += sweep.step.src)
+      move_run(to, from, lookahead);
+  }
+  shared = lookahead;
+}
+
+// Calls move_run(dst, src) for each run, and looks ahead once for a batch of them.
+template <class MoveRun>
+[[gnu::noinline]] void for_each_short_run(std::byte* dst, const std::byte* src, const Runs runs,
+                                          Lookahead& lookahead, MoveRun move_run) {
+  const Sweep& sweep = runs.sweep;
+  const int64_t batch = runs.bytes > 16 ? 16 : 64;
+  for (int64_t i = 0; i < sweep.origin_count; ++i) {
+    std::byte* to = dst + sweep.origins[i].dst;
+    const std::byte* from = src + sweep.origins[i].src;
+    for (int64_t left = sweep.count; left > 0; left -= batch) {
+      const int64_t count = std::min(left, batch);
+      lookahead.advance(count * runs.bytes);
+#pragma GCC unroll 4
+      for (int64_t j = 0; j < count; ++j, to += sweep.step.dst, from += sweep.step.src)
+        move_run(to, from);
+    }
+  }
+}
+
+// For runs of `Size` bytes or more, but fewer than twice that.
+template <int64_t Size>
+void move_short_runs(std::byte* dst, const std::byte* src, const Runs& runs, Lookahead& lookahead) {
+  if (runs.bytes == Size) {
+    for_each_short_run(dst, src, runs, lookahead,
+                       [](std::byte* to, const std::byte* from) { move_fixed<Size>(to, from); });
+  } else if constexpr (Size > 1) {
+    for_each_short_run(dst, src, runs, lookahead,
+                       [bytes = runs.bytes](std::byte* to, const std::byte* from) {
+                         move_ends<Size>(to, from, bytes);
+                       });
+  }
+}
+
+// Calls move_line(offset) for each line from `first` up to `last`.
+template <class MoveLine>
+ISTHMUS_LOOP_INLINE void for_each_line(int64_t first, int64_t last, Lookahead& lookahead,
+                                       MoveLine move_line) {
+  for (; first + kBatchBytes <= last; first += kBatchBytes) {
+    lookahead.advance(kBatchBytes);
+#pragma GCC unroll 4
+    for (int64_t at = 0; at < kBatchBytes; at += kLineBytes) move_line(first + at);
+  }
+  lookahead.advance(last - first);
+  for (; first < last; first += kLineBytes) move_line(first);
+}
+
+// Calls the three with (offset) or (offset, bytes), so that `whole` sees only whole lines of dst.
+template <class Part, class Whole>
+ISTHMUS_LOOP_INLINE void split_at_lines(const std::byte* dst, int64_t bytes, Lookahead& lookahead,
+                                        Part part, Whole whole) {
+  const int64_t head = -offset_in_line(dst) & (kLineBytes - 1);
+  const int64_t tail = (bytes - head) & (kLineBytes - 1);
+  if (head > 0) part(0, head);
+  for_each_line(head, bytes - tail, lookahead, whole);
+  if (tail > 0) part(bytes - tail, tail);
+  lookahead.advance(head + tail);
+}
+
+}  // namespace
+
+void move(std::byte* dst, const std::byte* src, const Runs& runs, Lookahead& lookahead) {
+  const int64_t bytes = runs.bytes;
+  if (bytes < 2) return move_short_runs<1>(dst, src, runs, lookahead);
+  if (bytes < 4) return move_short_runs<2>(dst, src, runs, lookahead);
+  if (bytes < 8) return move_short_runs<4>(dst, src, runs, lookahead);
+  if (bytes < 16) return move_short_runs<8>(dst, src, runs, lookahead);
+  if (bytes < 32) return move_short_runs<16>(dst, src, runs, lookahead);
+  if (bytes < 64) return move_short_runs<32>(dst, src, runs, lookahead);
+  if (bytes < 128) return move_short_runs<64>(dst, src, runs, lookahead);
+  for_each_long_run(dst, src, runs.sweep, lookahead,
+                    [bytes](std::byte* to, const std::byte* from, Lookahead& ahead) {
+                      const auto move_line = [&](int64_t at) {
+                        move_fixed<kLineBytes>(to + at, from + at);
+                      };
+                      move_line(0);
+                      const int64_t first = kLineBytes - offset_in_line(to);
+                      for_each_line(first, bytes - kLineBytes, ahead, move_line);
+                      move_line(bytes - kLineBytes);
+                      ahead.advance(first + kLineBytes);
+                    });
+}
+
+void stream(std::byte* dst, const std::byte* src, const Runs& runs, Lookahead& lookahead) {
+  if (runs.bytes < kLineBytes) return move(dst, src, runs, lookahead);
+  for_each_long_run(
+      dst, src, runs.sweep, lookahead,
+      [bytes = runs.bytes](std::byte* to, const std::byte* from, Lookahead& ahead) {
+        split_at_lines(
+            to, bytes, ahead,
+            [&](int64_t at, int64_t part) { move_within_line(to + at, from + at, part); },
+            [&](int64_t at) { stream_line(to + at, from + at); });
+      });
+}
+
+void fence() {
+#if defined(__x86_64__)
+  _mm_sfence();
+#endif
+}
+
+void fill(std::byte* dst, const std::byte* item, int64_t item_bytes, int64_t count,
+          bool streaming) {
+  // Every item size divides a line, so any line of dst is a slice of these two.
+  using Words = Vector<uint64_t, kWindowBytes>;
+  Words words;
+  switch (item_bytes) {
+    case 1: words = Words{} + load<uint8_t>(item) * uint64_t{0x0101010101010101}; break;
+    case 2: words = Words{} + load<uint16_t>(item) * uint64_t{0x0001000100010001}; break;
+    case 4: words = Words{} + load<uint32_t>(item) * uint64_t{0x0000000100000001}; break;
+    case 8: words = Words{} + load<uint64_t>(item); break;
+    default: words = load<Words>(item);
+  }
+  alignas(kLineBytes) std::byte pattern[2 * kLineBytes];
+  for (int64_t at = 0; at < 2 * kLineBytes; at += kWindowBytes) store(pattern + at, words);
+
+  const int64_t bytes = count * item_bytes;
+  if (bytes <= kLineBytes) return move_few(dst, pattern, bytes);
+  const std::byte* line = pattern + (-offset_in_line(dst) & (kLineBytes - 1));
+  const auto part = [&](int64_t at, int64_t size) {
+    move_few(dst + at, at == 0 ? pattern : line, size);
+  };
+  Lookahead none;
+  if (streaming)
+    split_at_lines(dst, bytes, none, part, [&](int64_t at) { stream_line(dst + at, line); });
+  else
+    split_at_lines(dst, bytes, none, part,
+                   [&](int64_t at) { move_fixed<kLineBytes>(dst + at, line); });
+}
+
+}  // namespace isthmus::host::isa

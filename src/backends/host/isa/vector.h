@@ -1,0 +1,110 @@
+// The vectors of the instruction set that this folder is being compiled for.
+#pragma once
+
+#include <cstring>
+
+#include "backends/host/loop_table.h"
+
+#if defined(__x86_64__)
+// GCC 12 mistakes the placeholders inside AVX-512 intrinsics for uninitialised values.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wuninitialized"
+#if !defined(__clang__)
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#endif
+#include <immintrin.h>
+#pragma GCC diagnostic pop
+#elif defined(__aarch64__)
+#include <arm_neon.h>
+#endif
+
+#define ISTHMUS_LOOP_INLINE [[gnu::always_inline]] inline
+
+namespace isthmus::host::isa {
+
+#if defined(__AVX512BW__)
+inline constexpr int64_t kVectorBytes = 64;
+#elif defined(__AVX2__)
+inline constexpr int64_t kVectorBytes = 32;
+#else
+inline constexpr int64_t kVectorBytes = 16;
+#endif
+
+template <class T, int64_t Bytes>
+struct VectorOf {
+  using Type [[gnu::vector_size(Bytes)]] = T;
+};
+template <class T, int64_t Bytes = kVectorBytes>
+using Vector = typename VectorOf<T, Bytes>::Type;
+using Window = Vector<uint8_t, kWindowBytes>;
+
+template <class T>
+ISTHMUS_LOOP_INLINE T load(const std::byte* src) {
+  T value;
+  std::memcpy(&value, src, sizeof value);
+  return value;
+}
+
+template <class T>
+ISTHMUS_LOOP_INLINE void store(std::byte* dst, T value) {
+  std::memcpy(dst, &value, sizeof value);
+}
+
+// `Bytes` is a power of two.
+template <int64_t Bytes>
+ISTHMUS_LOOP_INLINE void move_fixed(std::byte* dst, const std::byte* src) {
+  if constexpr (Bytes > kVectorBytes) {
+    move_fixed<Bytes / 2>(dst, src);
+    move_fixed<Bytes / 2>(dst + Bytes / 2, src + Bytes / 2);
+  } else {
+    store(dst, load<Vector<uint8_t, Bytes>>(src));
+  }
+}
+
+// From `Half` to twice as many bytes, as two moves that may overlap.
+template <int64_t Half>
+ISTHMUS_LOOP_INLINE void move_ends(std::byte* dst, const std::byte* src, int64_t bytes) {
+  move_fixed<Half>(dst, src);
+  move_fixed<Half>(dst + bytes - Half, src + bytes - Half);
+}
+
+// From none to twice `Half` bytes.
+template <int64_t Half = kLineBytes / 2>
+ISTHMUS_LOOP_INLINE void move_few(std::byte* dst, const std::byte* src, int64_t bytes) {
+  if (bytes >= Half) return move_ends<Half>(dst, src, bytes);
+  if constexpr (Half > 1) move_few<Half / 2>(dst, src, bytes);
+}
+
+ISTHMUS_LOOP_INLINE int64_t offset_in_line(const std::byte* address) {
+  return static_cast<int64_t>(reinterpret_cast<uintptr_t>(address) % kLineBytes);
+}
+
+// Bytes that lie within one line of dst.
+ISTHMUS_LOOP_INLINE void move_within_line(std::byte* dst, const std::byte* src, int64_t bytes) {
+#if defined(__AVX512BW__)
+  const int64_t skipped = offset_in_line(dst);
+  const __mmask64 mask = _bzhi_u64(~uint64_t{0}, bytes) << skipped;
+  _mm512_mask_storeu_epi8(dst - skipped, mask, _mm512_maskz_loadu_epi8(mask, src - skipped));
+#else
+  move_few(dst, src, bytes);
+#endif
+}
+
+// `dst` starts a line.
+ISTHMUS_LOOP_INLINE void stream_line(std::byte* dst, const std::byte* src) {
+#pragma GCC unroll 4
+  for (int64_t at = 0; at < kLineBytes; at += kVectorBytes) {
+#if defined(__AVX512BW__)
+    _mm512_stream_si512(reinterpret_cast<__m512i*>(dst + at), load<__m512i>(src + at));
+#elif defined(__AVX2__)
+    _mm256_stream_si256(reinterpret_cast<__m256i*>(dst + at), load<__m256i>(src + at));
+#elif defined(__x86_64__)
+    _mm_stream_si128(reinterpret_cast<__m128i*>(dst + at), load<__m128i>(src + at));
+#else
+    // Arm cores notice a run of whole lines, and stop fetching them by themselves.
+    move_fixed<kVectorBytes>(dst + at, src + at);
+#endif
+  }
+}
+
+}  // namespace isthmus::host::isa

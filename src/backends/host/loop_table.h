@@ -1,0 +1,90 @@
+// The inner loops of one instruction set, as its shared object exports them (see isa/).
+//
+// Loops take any alignment, and their two sides never overlap. Sizes and offsets count bytes.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "backends/host/lookahead.h"
+#include "core/dtype.h"
+
+namespace isthmus::host {
+
+inline constexpr int64_t kLineBytes = 64;
+// What every instruction set can shuffle freely: a whole vector, or one lane of a wider one.
+inline constexpr int64_t kWindowBytes = 16;
+
+struct Offsets {
+  int64_t dst;
+  int64_t src;
+};
+
+// From each of the origins, `count` steps.
+struct Sweep {
+  const Offsets* origins;
+  int64_t origin_count;
+  int64_t count;
+  Offsets step;
+};
+
+// A run of contiguous bytes at each step. Nothing else is read or written.
+struct Runs {
+  Sweep sweep;
+  int64_t bytes;
+};
+
+// A matrix whose rows are contiguous in dst, and whose columns lie in src as windows that each hold
+// items of several rows. It reads whole windows, and writes only the rows.
+struct Transposition {
+  int64_t item_bytes;      // 1, 2, 4, 8 or 16
+  const int64_t* columns;  // where each starts in src
+  int64_t column_count;
+  // For each window: its offset within a column, then the offset in dst of each item's row. An item
+  // that belongs to no row repeats the first item's.
+  const int64_t* windows;
+  int64_t window_count;
+};
+
+// At each step, a window of dst is put together from bytes of a few windows of src. It reads and
+// writes whole windows, in the order of the sweep, so a later one may cover an earlier one's waste.
+struct Shuffle {
+  static constexpr int kMaxWindows = 8;
+  static constexpr uint8_t kUnused = 0x80;
+
+  Sweep sweep;
+  Offsets last;  // one more place after the steps, which may overlap them
+  int window_count;
+  int64_t windows[kMaxWindows];
+  uint8_t picks[kMaxWindows][kWindowBytes];  // for each byte of dst: a byte of that window
+};
+
+using CastLoop = void (*)(std::byte* dst, const std::byte* src, int64_t count);
+
+struct LoopTable {
+  // Changes whenever this file does, so that a stale shared object is refused.
+  static constexpr uint32_t kVersion = 1;
+  uint32_t version;
+
+  void (*move)(std::byte* dst, const std::byte* src, const Runs&, Lookahead&);
+  // As `move`, but whole lines bypass the cache. `fence` must follow before anybody is told.
+  void (*stream)(std::byte* dst, const std::byte* src, const Runs&, Lookahead&);
+  void (*fence)();
+  // `item_bytes` is 1, 2, 4, 8 or 16.
+  void (*fill)(std::byte* dst, const std::byte* item, int64_t item_bytes, int64_t count,
+               bool streaming);
+
+  void (*transpose)(std::byte* dst, const std::byte* src, const Transposition&, Lookahead&);
+  // Null where the instruction set has no byte shuffle.
+  void (*shuffle)(std::byte* dst, const std::byte* src, const Shuffle&, Lookahead&);
+
+  // Between readable types, as kernels/cast.h defines it.
+  CastLoop (*find_cast)(DType to, DType from);
+  // dst[i] = start + (first + i) * step, as RampTask defines it. They may write a line too many.
+  void (*ramp_int64)(uint64_t* dst, uint64_t start, uint64_t step, int64_t first, int64_t count);
+  void (*ramp_float64)(double* dst, double start, double step, int64_t first, int64_t count);
+};
+
+inline constexpr const char* kLoopTableSymbol = "isthmus_host_loops";
+
+}  // namespace isthmus::host

@@ -1,0 +1,109 @@
+#include <utility>
+
+#include "backends/host/copy_job.h"
+#include "backends/host/row_writer.h"
+
+namespace isthmus::host {
+namespace {
+
+// What a thread takes at the least.
+constexpr int64_t kBlockElements = int64_t{1} << 14;
+constexpr int64_t kLargestItem = 16;
+// The hardware's own prefetching stops at each page.
+constexpr int64_t kPrefetchDistance = 2048;
+
+void move_elements(const CopyJob& job, std::byte* dst, const std::byte* src, int64_t size,
+                   const Axis& row) {
+  Lookahead none;
+  job.loops->move(dst, src, evenly_spaced(size, row.length, {row.dst, row.src}), none);
+}
+
+void fill_row(const CopyJob& job, std::byte* dst, const std::byte* src, const Axis& row) {
+  std::byte value[kLargestItem];
+  if (job.cast) job.cast(value, std::exchange(src, value), 1);
+  if (row.dst == job.dst_size)
+    job.loops->fill(dst, src, job.dst_size, row.length, job.streaming);
+  else
+    move_elements(job, dst, src, job.dst_size, row);
+}
+
+void cast_contiguous_row(const CopyJob& job, std::byte* dst, const std::byte* src, int64_t length) {
+  if (!job.streaming) return job.cast(dst, src, length);
+  const int64_t piece = kPieceBytes / std::max(job.dst_size, job.src_size);
+  write_row(*job.loops, dst, job.dst_size, length, piece, true,
+            [&](std::byte* out, int64_t first, int64_t count) {
+              const std::byte* in = src + first * job.src_size;
+              for (int64_t at = 0; at < count * job.src_size; at += kLineBytes)
+                __builtin_prefetch(in + at + kPrefetchDistance, 0, 2);
+              job.cast(out, in, count);
+            });
+}
+
+void cast_strided_row(const CopyJob& job, std::byte* dst, const std::byte* src, const Axis& row) {
+  constexpr int64_t kPiece = 128;
+  alignas(kLineBytes) std::byte gathered[kPiece * kLargestItem];
+  alignas(kLineBytes) std::byte converted[kPiece * kLargestItem];
+  for (int64_t first = 0; first < row.length; first += kPiece) {
+    const int64_t count = std::min(kPiece, row.length - first);
+    const std::byte* in = src + first * row.src;
+    std::byte* out = dst + first * row.dst;
+    if (row.src != job.src_size)
+      move_elements(job, gathered, std::exchange(in, gathered), job.src_size,
+                    {count, job.src_size, row.src});
+    job.cast(row.dst == job.dst_size ? out : converted, in, count);
+    if (row.dst != job.dst_size)
+      move_elements(job, out, converted, job.dst_size, {count, row.dst, job.dst_size});
+  }
+}
+
+void copy_rows(const CopyJob& job, std::byte* dst, const std::byte* src, const Axis& rows,
+               const Axis& row) {
+  const bool contiguous = row.dst == job.dst_size && row.src == job.src_size;
+  if (contiguous && !job.cast) {
+    Lookahead none;
+    const Runs runs = evenly_spaced(row.length * row.dst, rows.length, {rows.dst, rows.src});
+    return (job.streaming ? job.loops->stream : job.loops->move)(dst, src, runs, none);
+  }
+  for (int64_t i = 0; i < rows.length; ++i, dst += rows.dst, src += rows.src) {
+    if (row.src == 0)
+      fill_row(job, dst, src, row);
+    else if (!job.cast)
+      move_elements(job, dst, src, job.dst_size, row);
+    else if (contiguous)
+      cast_contiguous_row(job, dst, src, row.length);
+    else
+      cast_strided_row(job, dst, src, row);
+  }
+}
+
+}  // namespace
+
+void copy_by_rows(const CopyJob& job) {
+  const Axes& axes = job.axes;
+  const int last = axes.size() - 1;
+  const Axis row = axes[last];
+  const Axis rows = last > 0 ? axes[last - 1] : Axis{1, 0, 0};
+  if (job.threads == 1 && last < 2) {
+    copy_rows(job, job.dst, job.src, rows, row);
+    if (job.streaming) job.loops->fence();
+    return;
+  }
+
+  const int64_t row_extent = std::min(row.length, kBlockElements);
+  const int64_t rows_extent = kBlockElements / row_extent;
+  BlockGrid grid;
+  for (int i = last; i >= 0; --i)
+    grid.cut(i, axes[i].length, i == last ? row_extent : i == last - 1 ? rows_extent : 1);
+  walk_in_parallel(grid, job.threads, [&](BlockCursor& block, int64_t count) {
+    for (; count > 0; --count, block.advance()) {
+      const Offsets at = offsets_of(block, axes);
+      const int64_t rows_left = last > 0 ? rows.length - block.start(last - 1) : 1;
+      copy_rows(job, job.dst + at.dst, job.src + at.src,
+                {std::min(rows_extent, rows_left), rows.dst, rows.src},
+                {std::min(row_extent, row.length - block.start(last)), row.dst, row.src});
+    }
+    if (job.streaming) job.loops->fence();
+  });
+}
+
+}  // namespace isthmus::host

@@ -1,0 +1,29 @@
+// What the amount of memory that a Task touches says about how to run it.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include "backends/host/thread_pool.h"
+
+namespace isthmus::host {
+
+// Each thread must save more time than it takes to hand it the work.
+inline int threads_worth_using(int64_t bytes_touched, int max_threads) {
+  constexpr int64_t kBytesPerThread = int64_t{256} << 10;
+  const int64_t wanted = std::min<int64_t>(bytes_touched / kBytesPerThread, max_threads);
+  return wanted < 2 ? 1 : static_cast<int>(std::min<int64_t>(wanted, num_threads()));
+}
+
+// Past what a core's second-level cache is likely to hold.
+constexpr bool is_worth_prefetching(int64_t bytes_touched) {
+  return bytes_touched >= int64_t{2} << 20;
+}
+
+// Past one process's likely share of the last-level cache, a result would be evicted before its
+// next use, and an ordinary store would fetch each line only to overwrite it.
+constexpr bool is_worth_streaming(int64_t bytes_touched) {
+  return bytes_touched >= int64_t{16} << 20;
+}
+
+}  // namespace isthmus::host
