@@ -17,6 +17,8 @@ struct Embedder {
       [](void (*deleter)(void*), void* context) { deleter(context); };
   // Asks for a call of drain_releases soon, from a thread that may. Never blocks.
   void (*request_drain)() = [] {};
+  // Takes the interpreter's lock, unless it is shutting down, and calls drain_releases.
+  void (*drain_from_any_thread)() = [] {};
 };
 
 // Set once, before any other use of the runtime.

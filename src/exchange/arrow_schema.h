@@ -1,0 +1,23 @@
+// What an Arrow schema means as an array.
+#pragma once
+
+#include <vector>
+
+#include "core/dims.h"
+#include "core/dtype.h"
+#include "exchange/arrow_abi.h"
+
+namespace isthmus::arrow {
+
+// A checked schema: a number, a list of one Field, or, at the top only, a record of Fields.
+struct Field {
+  enum Kind { Number, FixedList, List, LargeList, Record } kind = Number;
+  DType dtype = DType::Bool;  // of the numbers within; promoted for a record
+  int64_t list_size = 0;      // of a fixed list
+  Dims item_shape;            // of a fixed list: its size, or the shape of its tensor
+  std::vector<Field> children;
+};
+
+Field parse_schema(const Schema& schema);
+
+}  // namespace isthmus::arrow

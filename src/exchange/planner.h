@@ -1,0 +1,73 @@
+// The planner: a view or a copy, and why. asarray, to, tree_to and explain all ask it.
+#pragma once
+
+#include <bitset>
+
+#include "exchange/source.h"
+
+namespace isthmus {
+
+// The layouts that a library takes, from the most to the fewest.
+enum class Strides { Any, NonNegative, Dense, RowMajor };
+
+using DTypeSet = std::bitset<kDTypeCount>;
+
+// What a library can take: the planner's part of a row in the table of peers. The functions are
+// asked only when the answer matters, since it may cost the library a driver.
+struct Consumer {
+  std::string name;
+  Strides strides = Strides::NonNegative;
+  bool aligned_items = true;
+  // Of the first element, in bytes.
+  int64_t host_alignment = 1;
+  int64_t device_alignment = 1;
+  bool respects_read_only = false;
+  int least_rank = 0;
+  DTypeSet dtypes;
+  // Types that it stores another way, so that it copies them whatever we hand over.
+  DTypeSet repacked_dtypes;
+  std::function<bool(const Device&)> can_use;
+  std::function<Device&()> default_device;
+  // While it lacks 64-bit types: the name of the setting that turns them on. Else empty.
+  std::function<std::string()> missing_64_bit_setting;
+};
+
+// A device= argument. A Queue binds; a device alone leaves data on its Queue if it is there.
+struct Destination {
+  Device* device = nullptr;
+  QueuePtr queue;
+
+  QueuePtr queue_or_default() const { return queue ? queue : device->default_queue(); }
+};
+
+struct Request {
+  const Consumer* consumer = nullptr;  // null for Isthmus itself
+  std::optional<DType> dtype;
+  Destination destination;
+  std::optional<UsmKind> kind;
+  Order order = Order::Keep;
+  std::optional<bool> copy;
+  bool allow_alias = false;
+  bool blocking = true;
+};
+
+struct Plan {
+  std::string reason;            // completes "it takes a copy because ..."; empty for a view
+  Placement placement;           // a view takes only the Queue
+  bool consumer_copies = false;  // the only copy is the library's own
+
+  bool copies() const { return !reason.empty(); }
+  bool we_copy() const { return copies() && !consumer_copies; }
+};
+
+// Raises if the values cannot survive, or if it takes a copy under copy=False. It copies nothing,
+// but reads 64-bit integers that would have to narrow.
+Plan make_plan(const Source& source, const Request& request);
+
+Array carry_out(const Plan& plan, const Source& source, bool blocking);
+
+inline Array convert(const Source& source, const Request& request) {
+  return carry_out(make_plan(source, request), source, request.blocking);
+}
+
+}  // namespace isthmus

@@ -1,0 +1,72 @@
+#include "exchange/source.h"
+
+#include "core/error.h"
+#include "ops/overlap.h"
+
+namespace isthmus {
+
+Array Source::copy_to(const Placement& placement, const CopyOptions& options) const {
+  Array result = indirect ? indirect->read(placement) : array;
+  // A producer's private copy has none of the alignment that consumers count on from ours.
+  if (!indirect || !placement.describes(result) || result.buffer->is_foreign())
+    result = isthmus::copy_to(placement, result, options);
+  hand_back();
+  return result;
+}
+
+Array Source::values() const {
+  if (!indirect) return array;
+  return indirect->read(
+      {dense_layout_like(array.layout, Order::Keep), array.dtype, array.queue, indirect->kind});
+}
+
+void Source::hand_back() const {
+  if (is_ours) return;
+  for (const Array& part : storage()) {
+    if (part.device().is_host()) continue;
+    UseLog& uses = part.buffer->uses();
+    if (owner_stream) {
+      for (const Use& use : uses.conflicts(Access::Write))
+        use.queue->make_native_wait(*owner_stream, use.ticket);
+    } else if (part.writable) {
+      uses.wait(Access::Write);  // the owner could write next on any stream
+    }
+  }
+}
+
+Source indirect_source(Layout layout, DType dtype, QueuePtr queue, Indirect indirect) {
+  return {{nullptr, std::move(queue), nullptr, std::move(layout), dtype},
+          std::make_shared<const Indirect>(std::move(indirect))};
+}
+
+Source already_copied(Source copy, std::string reason) {
+  const Array& array = copy.array;
+  return indirect_source(array.layout, array.dtype, array.queue,
+                         {.reason = std::move(reason),
+                          .kind = copy.usm_kind(),
+                          .read = [copy](const Placement&) { return copy.values(); }});
+}
+
+void copy_between(const Source& dst, const Source& src, Casting casting, bool blocking) {
+  check_cast(src.array.dtype, dst.array.dtype, casting);
+  if (!dst.indirect) {
+    check_destination(dst.array);
+    copy_into(dst.array, src.values(), {.blocking = blocking});
+  } else if (dst.indirect->write) {
+    dst.indirect->write(broadcast_for_assignment(src.values(), dst.array.shape()));
+  } else {
+    fail(ValueError, "the destination cannot be written in place, because {}.",
+         dst.indirect->reason);
+  }
+  dst.hand_back();
+  src.hand_back();
+}
+
+bool shares_memory(const Source& a, const Source& b) {
+  for (const Array& in_a : a.storage())
+    for (const Array& in_b : b.storage())
+      if (overlap(in_a, in_b)) return true;
+  return false;
+}
+
+}  // namespace isthmus

@@ -1,0 +1,59 @@
+// A Source is an input as it arrived: an Array, or values that no Array can view.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include "ops/copy.h"
+
+namespace isthmus {
+
+// Values that take a copy to reach: another byte order, packed bits, chunks, a nested list.
+// Nothing is copied until `read` is called.
+struct Indirect {
+  std::string reason;  // completes "it takes a copy because ..."
+  UsmKind kind = UsmKind::Device;
+  // The caller's own memory that holds the values.
+  std::vector<Array> storage;
+  // The values in new memory, as near to the Placement as one pass allows.
+  std::function<Array(const Placement&)> read;
+  // Stores values of the Source's shape in the caller's own memory. Empty if that cannot be done.
+  std::function<void(const Array&)> write;
+};
+
+struct Source {
+  // With `indirect` it has no Buffer, and gives only the shape, axis order, type and Queue.
+  Array array;
+  std::shared_ptr<const Indirect> indirect;
+  // Where the owner of foreign device memory goes on working, if known. Valid during this call.
+  std::optional<NativeHandle> owner_stream;
+  // Whether an Isthmus Array was given, whose Buffer orders all later work by itself.
+  bool is_ours = false;
+
+  UsmKind usm_kind() const { return indirect ? indirect->kind : array.usm_kind(); }
+  std::span<const Array> storage() const {
+    return indirect ? std::span<const Array>(indirect->storage) : std::span(&array, 1);
+  }
+
+  // The values in new memory that matches `placement`.
+  Array copy_to(const Placement& placement, const CopyOptions& options = {}) const;
+  // A view if there is one, else a copy.
+  Array values() const;
+
+  // Orders the owner's later work on its device memory after ours. Every call that queues work on a
+  // Source ends with this.
+  void hand_back() const;
+};
+
+Source indirect_source(Layout layout, DType dtype, QueuePtr queue, Indirect indirect);
+
+// For an input that made a private copy of itself while it was asked for a view.
+Source already_copied(Source copy, std::string reason);
+
+// Writes src's values to dst's own memory.
+void copy_between(const Source& dst, const Source& src, Casting casting, bool blocking);
+
+bool shares_memory(const Source& a, const Source& b);
+
+}  // namespace isthmus
