@@ -42,11 +42,7 @@ DType choose_dtype(const Source& source, const Request& request) {
   const DType from = source.array.dtype;
   DType to = request.dtype.value_or(from);
   check_cast(from, to, Casting::Unsafe);
-  if (kind(from) == DTypeKind::Complex && kind(to) != DTypeKind::Complex && to != DType::Bool)
-    fail(TypeError,
-         "casting {} to {} would drop the imaginary parts. If that is meant, use copyto with "
-         "casting='unsafe'.",
-         from, to);
+  check_keeps_imaginary(from, to);
   const Consumer* consumer = request.consumer;
   if (!consumer) return to;
   if (consumer->missing_64_bit_setting && narrower(to))

@@ -49,6 +49,12 @@ struct Request {
   std::optional<bool> copy;
   bool allow_alias = false;
   bool blocking = true;
+
+  // Then any view is the answer, and there is nothing to plan.
+  bool asks_nothing() const {
+    return !consumer && !dtype && !destination.device && !kind && order == Order::Keep &&
+           copy != true;
+  }
 };
 
 struct Plan {

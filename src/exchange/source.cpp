@@ -20,6 +20,12 @@ Array Source::values() const {
       {dense_layout_like(array.layout, Order::Keep), array.dtype, array.queue, indirect->kind});
 }
 
+void Source::follow(const QueuePtr& queue, std::optional<NativeHandle> stream_of_owner) {
+  array.queue = queue;
+  owner_stream = stream_of_owner;
+  for (const Array& part : storage()) part.buffer->uses().note_producer(*queue);
+}
+
 void Source::hand_back() const {
   if (is_ours) return;
   for (const Array& part : storage()) {

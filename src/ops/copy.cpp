@@ -162,6 +162,14 @@ void check_cast(DType from, DType to, Casting casting) {
        to);
 }
 
+void check_keeps_imaginary(DType from, DType to) {
+  if (kind(from) == DTypeKind::Complex && kind(to) != DTypeKind::Complex && to != DType::Bool)
+    fail(TypeError,
+         "casting {} to {} would drop the imaginary parts. If that is meant, use copyto with "
+         "casting='unsafe'.",
+         from, to);
+}
+
 Array broadcast_for_assignment(const Array& src, const Dims& shape) {
   int first = 0;
   while (src.rank() - first > shape.size() && src.shape()[first] == 1) ++first;

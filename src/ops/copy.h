@@ -30,6 +30,7 @@ Placement placement_like(const Array& array, Order order = Order::Keep);
 // Raises unless `dst` is writable and names each element once.
 void check_destination(const Array& dst);
 void check_cast(DType from, DType to, Casting casting);
+void check_keeps_imaginary(DType from, DType to);
 // Broadcasts as NumPy's assignment does, which also drops leading axes of length 1.
 Array broadcast_for_assignment(const Array& src, const Dims& shape);
 

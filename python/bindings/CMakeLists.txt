@@ -1,0 +1,12 @@
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+if(NOT nanobind_DIR)
+  execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+    OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
+endif()
+find_package(nanobind 3 CONFIG REQUIRED)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN isthmus ${sources})
+target_include_directories(_core PRIVATE ${PROJECT_SOURCE_DIR}/python)
+target_link_libraries(_core PRIVATE isthmus)
+install(TARGETS _core LIBRARY DESTINATION isthmus)

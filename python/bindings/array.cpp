@@ -1,0 +1,173 @@
+#include <nanobind/stl/string.h>
+
+#include "bindings/arguments.h"
+#include "bindings/import.h"
+#include "bindings/indexing.h"
+#include "bindings/scalars.h"
+#include "ops/views.h"
+
+namespace isthmus::python {
+namespace {
+
+struct Flags {
+  bool c_contiguous;
+  bool f_contiguous;
+  bool writable;
+};
+
+// A property or method from a function of the Array.
+template <class Function>
+auto of_array(Function function) {
+  return [function](const ArrayObject& self) { return function(self.array); };
+}
+
+nb::object item(const Array& array) {
+  if (array.size() != 1)
+    fail(ValueError, "only an array of one element has a single value, and the shape is {}.",
+         array.shape());
+  return to_python(read_scalar(array));
+}
+
+nb::object scalar_value(const Array& array) {
+  if (array.rank() != 0)
+    fail(TypeError, "only a 0-d array converts to a Python number, and the shape is {}.",
+         array.shape());
+  return item(array);
+}
+
+int64_t length(const Array& array) {
+  if (array.rank() == 0) fail(TypeError, "a 0-d array has no length, and cannot be iterated.");
+  return array.shape()[0];
+}
+
+nb::object iterate(nb::handle_t<ArrayObject> self) {
+  const nb::module_ builtins = nb::module_::import_("builtins");
+  return builtins.attr("map")(self.attr("__getitem__"),
+                              builtins.attr("range")(length(find<ArrayObject>(self)->array)));
+}
+
+MemoryObject whole_memory(const Array& array) {
+  const auto bytes = static_cast<int64_t>(array.buffer->nbytes());
+  return {{array.buffer, array.queue, array.buffer->data(), dense_layout({bytes}), DType::UInt8,
+           array.writable}};
+}
+
+void record_use(const ArrayObject& self, const QueueObject& user) {
+  Queue& queue = *user.queue;
+  Buffer& buffer = *self.array.buffer;
+  if (&queue.device() != &buffer.device() && !buffer.is_host_accessible())
+    fail(ExecutionPlacementError, "the array is on {}, which a queue on {} cannot reach.",
+         buffer.device(), queue.device());
+  buffer.uses().order_before(queue, Access::Write);
+  if (!queue.device().is_host()) buffer.uses().note_until_release(queue);
+}
+
+// Identity, which Python would fall back to, reads as a wrong answer.
+PyObject* refuse_comparison(PyObject*, PyObject*, int) {
+  PyErr_SetString(PyExc_TypeError,
+                  "Isthmus arrays have no comparison operators. Compare to(x, 'numpy') instead.");
+  return nullptr;
+}
+
+void bind_flags(nb::module_& module) {
+  remember(nb::class_<Flags>(module, "Flags", nb::is_final(), "Facts about an array's memory."))
+      .def_ro("c_contiguous", &Flags::c_contiguous)
+      .def_ro("f_contiguous", &Flags::f_contiguous)
+      .def_ro("writable", &Flags::writable)
+      .def_ro("writeable", &Flags::writable)
+      .def("__repr__", [](const Flags& self) {
+        return nb::str("Flags(c_contiguous={}, f_contiguous={}, writable={})")
+            .format(self.c_contiguous, self.f_contiguous, self.writable);
+      });
+}
+
+void bind_properties(ArrayClass& type) {
+  type.def_prop_ro("shape", of_array([](const Array& x) { return to_tuple(x.shape()); }))
+      .def_prop_ro("strides", of_array([](const Array& x) { return to_tuple(x.strides()); }),
+                   "In elements, not bytes.")
+      .def_prop_ro("ndim", of_array(std::mem_fn(&Array::rank)))
+      .def_prop_ro("size", of_array(std::mem_fn(&Array::size)))
+      .def_prop_ro("itemsize", of_array(std::mem_fn(&Array::itemsize)))
+      .def_prop_ro("nbytes", of_array(std::mem_fn(&Array::nbytes)))
+      .def_prop_ro("dtype", of_array([](const Array& x) { return wrap(x.dtype); }))
+      .def_prop_ro("device", of_array([](const Array& x) { return DeviceObject{x.queue}; }))
+      .def_prop_ro("queue", of_array([](const Array& x) { return QueueObject{x.queue}; }))
+      .def_prop_ro("usm_type", of_array([](const Array& x) { return to_text(x.usm_kind()); }))
+      .def_prop_ro("usm_data", of_array(whole_memory), "The whole Memory that this is a view of.")
+      .def_prop_ro("data_ptr", of_array([](const Array& x) {
+                     return reinterpret_cast<std::uintptr_t>(x.data);
+                   }),
+                   "The address of the element whose indices are all zero.")
+      .def_prop_ro("flags", of_array([](const Array& x) {
+                     return Flags{x.layout.is_c_contiguous(), x.layout.is_f_contiguous(),
+                                  x.writable};
+                   }));
+}
+
+void bind_values(ArrayClass& type) {
+  const auto converter = [](PyTypeObject* number) {
+    return of_array([number](const Array& x) { return nb::handle(number)(scalar_value(x)); });
+  };
+  type.def("item", of_array(item), "The one element, as a Python number.")
+      .def("tolist", of_array(to_list), "The elements as nested lists of Python numbers.")
+      .def("__bool__", of_array([](const Array& x) { return is_true(item(x)); }))
+      .def("__int__", converter(&PyLong_Type))
+      .def("__float__", converter(&PyFloat_Type))
+      .def("__complex__", converter(&PyComplex_Type))
+      .def("__index__", of_array([](const Array& x) {
+             if (!is_integer(x.dtype)) fail(TypeError, "an array of {} is no integer.", x.dtype);
+             return scalar_value(x);
+           }))
+      .def("__len__", of_array(length))
+      .def("__iter__", iterate);
+}
+
+// Methods that are written in Python.
+void bind_delegates(ArrayClass& type) {
+  static const Helper represent("isthmus._printing", "array_repr");
+  static const Helper print("isthmus._printing", "array_str");
+  static const Helper reduce("isthmus._pickling", "reduce_array");
+  static const Helper to_numpy("isthmus._numpy", "array_method");
+  type.def("__repr__", [](nb::handle self) { return represent(self); })
+      .def("__str__", [](nb::handle self) { return print(self); })
+      .def(
+          "__reduce_ex__", [](nb::handle self, int protocol) { return reduce(self, protocol); },
+          "protocol"_a)
+      .def(
+          "__array__",
+          [](nb::handle self, nb::handle dtype, nb::handle copy) {
+            return to_numpy(self, dtype, copy);
+          },
+          "dtype"_a = nb::none(), "copy"_a = nb::none());
+}
+
+}  // namespace
+
+ArrayClass bind_array(nb::module_& module) {
+  static const PyType_Slot slots[] = {
+      {Py_mp_subscript, reinterpret_cast<void*>(get_item)},
+      {Py_mp_ass_subscript, reinterpret_cast<void*>(set_item)},
+      {Py_tp_richcompare, reinterpret_cast<void*>(refuse_comparison)},
+      {Py_tp_hash, reinterpret_cast<void*>(PyObject_HashNotImplemented)},
+      {0, nullptr}};
+  bind_flags(module);
+  ArrayClass type = remember(ArrayClass(
+      module, "Array", nb::type_slots(slots), nb::is_weak_referenceable(),
+      "A typed, strided view of memory on one device, with the queue that works on it."));
+  type.def(
+          "__init__",
+          [](ArrayObject* self, nb::handle object) {
+            new (self) ArrayObject{convert(import_any(object, {}), {})};
+          },
+          "obj"_a, "As asarray(obj); for subclasses.")
+      .def("record_use", record_use, "queue"_a,
+           "Declare that your own work on `queue` uses this array. Call it before you launch: the "
+           "queue then follows our pending work, and the memory outlives whatever is queued there. "
+           "Call it after, too, for our later work to follow yours.");
+  bind_properties(type);
+  bind_values(type);
+  bind_delegates(type);
+  return type;
+}
+
+}  // namespace isthmus::python

@@ -1,0 +1,60 @@
+#include "bindings/arguments.h"
+
+namespace isthmus::python {
+namespace {
+
+std::array<PyObject*, kDTypeCount> instances{};
+
+const Helper numpy_dtype("isthmus._spellings", "numpy_dtype");
+const Helper dtype_name("isthmus._spellings", "dtype_name");
+const Helper dtype_hash("isthmus._spellings", "dtype_hash");
+
+const char* name_of(const DTypeObject& self) { return info(self.dtype).name; }
+
+bool equals(const DTypeObject& self, nb::handle other) {
+  if (const auto* ours = find<DTypeObject>(other)) return ours->dtype == self.dtype;
+  return !other.is_none() && parse_text(dtype_name(other), "dtype") == name_of(self);
+}
+
+}  // namespace
+
+nb::object wrap(DType dtype) { return nb::borrow(instances[static_cast<size_t>(dtype)]); }
+
+void bind_dtypes(nb::module_& module) {
+  remember(nb::class_<DTypeObject>(module, "DType", nb::is_final(),
+                                   "An element type. It equals and hashes as its NumPy dtype."))
+      .def_prop_ro("name", name_of)
+      .def_prop_ro("itemsize", [](const DTypeObject& self) { return itemsize(self.dtype); })
+      .def_prop_ro(
+          "kind",
+          [](const DTypeObject& self) {
+            return std::array{"b", "u", "i", "f", "c", "f"}[static_cast<size_t>(kind(self.dtype))];
+          },
+          "NumPy's letter: 'b', 'i', 'u', 'f' or 'c'.")
+      .def_prop_ro(
+          "dtype", [](const DTypeObject& self) { return numpy_dtype(name_of(self)); },
+          "The NumPy dtype.")
+      .def_prop_ro(
+          "type",
+          [](const DTypeObject& self) { return nb::getattr(numpy_dtype(name_of(self)), "type"); },
+          "The NumPy scalar type.")
+      .def("__eq__", equals, "other"_a.none())
+      .def("__hash__", [](const DTypeObject& self) { return dtype_hash(name_of(self)); })
+      .def("__str__", name_of)
+      .def("__repr__",
+           [](const DTypeObject& self) { return nb::str("isthmus.{}").format(name_of(self)); })
+      .def("__reduce__", [](const DTypeObject& self) {
+        static const Helper reduce("isthmus._pickling", "reduce_dtype");
+        return reduce(name_of(self));
+      });
+
+  nb::dict by_name;
+  for (const DTypeInfo& row : kDTypes) {
+    nb::object instance = nb::cast(DTypeObject{row.dtype});
+    by_name[row.name] = instance;
+    instances[static_cast<size_t>(row.dtype)] = instance.release().ptr();
+  }
+  module.attr("DTYPES") = by_name;
+}
+
+}  // namespace isthmus::python

@@ -1,0 +1,145 @@
+#include "bindings/import.h"
+
+#include "bindings/nested.h"
+#include "bindings/objects.h"
+#include "bindings/peers.h"
+#include "bindings/protocols/protocols.h"
+
+namespace isthmus::python {
+namespace {
+
+// A row of the table of peers may hand over another object, which may have a row too.
+struct Nesting {
+  Nesting() {
+    if (Py_EnterRecursiveCall(" while importing an array") != 0) throw nb::python_error();
+  }
+  Nesting(const Nesting&) = delete;
+  Nesting& operator=(const Nesting&) = delete;
+  ~Nesting() { Py_LeaveRecursiveCall(); }
+};
+
+const Helper deferred_class("isthmus._library", "Deferred");
+
+Source deferred_source(const nb::object& deferred) {
+  const Source like = require_array(deferred.attr("like"), {});
+  Indirect indirect{.reason = nb::str(deferred.attr("reason")).c_str()};
+  for (const nb::handle part : deferred.attr("storage")) {
+    const Source stored = require_array(part, {});
+    indirect.storage.insert(indirect.storage.end(), stored.storage().begin(),
+                            stored.storage().end());
+  }
+  indirect.read = [deferred](const Placement&) {
+    return require_array(call(deferred.attr("read")), {}).values();
+  };
+  if (const nb::object write = deferred.attr("write"); !write.is_none())
+    indirect.write = [write](const Array& values) { call(write, wrap(values)); };
+  const Array& array = like.array;
+  return indirect_source(array.layout, array.dtype, array.queue, std::move(indirect));
+}
+
+// Nothing, if the row lets the object through as it is.
+std::optional<Source> ask_row(nb::handle object, const Route& route, const ImportOptions& options) {
+  if (!route.prepare.is_valid()) return std::nullopt;
+  const nb::object prepared = call(route.prepare, object);
+  if (prepared.is(object)) return std::nullopt;
+  const Nesting nesting;
+  if (nb::isinstance(prepared, deferred_class.get())) return deferred_source(prepared);
+  return require_array(prepared, options);
+}
+
+bool may_fall_back(const nb::python_error& error) {
+  return error.matches(PyExc_AttributeError) || error.matches(PyExc_TypeError) ||
+         error.matches(PyExc_BufferError);
+}
+
+// A producer's refusal moves on to the next protocol. Our own refusal of what it delivered is
+// final.
+std::optional<Source> try_protocols(const Attempt& attempt) {
+  constexpr std::array kProtocols{import_dlpack, import_cuda_interface, import_array_interface,
+                                  import_buffer, import_arrow,          import_array_method};
+  std::optional<nb::python_error> first_refusal;
+  for (const auto protocol :
+       std::span(kProtocols).first(attempt.options.dlpack_only ? 1 : kProtocols.size())) {
+    try {
+      if (std::optional<Source> source = protocol(attempt)) return source;
+    } catch (nb::python_error& error) {
+      if (!may_fall_back(error)) throw;
+      if (!first_refusal) first_refusal.emplace(std::move(error));
+    }
+  }
+  if (first_refusal) throw std::move(*first_refusal);
+  return std::nullopt;
+}
+
+}  // namespace
+
+ImportOptions options_for(const Request& request) {
+  return {.view_only = request.copy == false,
+          .dtype = request.dtype,
+          .destination = request.destination};
+}
+
+std::optional<Source> try_array(nb::handle object, const ImportOptions& options) {
+  drain_releases();
+  if (is_exact_ndarray(object)) return import_ndarray(object);
+  if (const auto* ours = find<ArrayObject>(object))
+    return Source{.array = ours->array, .is_ours = true};
+  if (const auto* ours = find<MemoryObject>(object))
+    return Source{.array = ours->bytes, .is_ours = true};
+
+  const std::shared_ptr<const Route> route = route_for(object);
+  const Attempt attempt{object, *route, options};
+  const bool is_suspect = route->suspects(object);
+  if (is_suspect)
+    if (std::optional<Source> source = ask_row(object, *route, options)) return source;
+  if (route->form == Route::Ndarray) return import_ndarray(object);
+  if (route->form == Route::NumpyScalar) return import_numpy_scalar(object);
+  if (route->table) {
+    if (std::optional<Source> source = import_by_table(attempt)) return source;
+    // The row can say why better than the table's error does.
+    if (!is_suspect)
+      if (std::optional<Source> source = ask_row(object, *route, options)) return source;
+  }
+  return try_protocols(attempt);
+}
+
+Source require_array(nb::handle object, const ImportOptions& options) {
+  if (std::optional<Source> source = try_array(object, options)) return std::move(*source);
+  if (options.dlpack_only)
+    throw nb::attribute_error(
+        text("{} has no __dlpack__. Use asarray, which takes any array.", class_name(object))
+            .c_str());
+  fail(TypeError,
+       "{} is not an array: it offers no DLPack, array interface, buffer, Arrow or __array__.",
+       class_name(object));
+}
+
+Source import_any(nb::handle object, const ImportOptions& options) {
+  if (!is_plainly_nested(object))
+    if (std::optional<Source> source = try_array(object, options)) return std::move(*source);
+  return import_nested(object, options);
+}
+
+bool is_array(nb::handle object) {
+  if (PyObject_CheckBuffer(object.ptr()) || find<MemoryObject>(object)) return true;
+  if (PyType_Check(object.ptr())) return false;
+  for (const char* name :
+       {"__dlpack__", "__array__", "__arrow_c_array__", "__arrow_c_device_array__",
+        "__arrow_c_stream__", "__array_interface__", "__cuda_array_interface__"})
+    if (find_attribute(object, nb::str(name)).is_valid()) return true;
+  return route_for(object)->prepare.is_valid();
+}
+
+nb::object convert_object(nb::handle object, const Request& request) {
+  Source source = import_any(object, options_for(request));
+  const bool is_array_object = source.is_ours && find<ArrayObject>(object);
+  if (request.asks_nothing() && !source.indirect)
+    return is_array_object ? nb::borrow(object) : wrap(std::move(source.array));
+  const Plan plan = make_plan(source, request);
+  if (is_array_object && !request.consumer && !plan.copies() &&
+      plan.placement.queue == source.array.queue)
+    return nb::borrow(object);
+  return wrap(carry_out(plan, source, request.blocking), request.consumer != nullptr);
+}
+
+}  // namespace isthmus::python

@@ -1,0 +1,34 @@
+// Any Python object as a Source.
+#pragma once
+
+#include <optional>
+
+#include "bindings/interpreter.h"
+#include "exchange/planner.h"
+
+namespace isthmus::python {
+
+struct ImportOptions {
+  // Ask the producer not to copy.
+  bool view_only = false;
+  bool dlpack_only = false;
+  // What Python numbers become, and where a result is bound for.
+  std::optional<DType> dtype;
+  Destination destination;
+};
+
+ImportOptions options_for(const Request& request);
+
+// Nothing, if `object` speaks no array protocol.
+std::optional<Source> try_array(nb::handle object, const ImportOptions& options);
+Source require_array(nb::handle object, const ImportOptions& options);
+// Also numbers, and nested sequences of numbers and arrays.
+Source import_any(nb::handle object, const ImportOptions& options);
+
+// Whether try_array would find a protocol, without using it.
+bool is_array(nb::handle object);
+
+// Imports and converts. An Isthmus array that needs no change is returned itself.
+nb::object convert_object(nb::handle object, const Request& request);
+
+}  // namespace isthmus::python

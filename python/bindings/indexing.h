@@ -1,0 +1,11 @@
+// Array's x[key] and x[key] = value, as type slots because they are called in loops.
+#pragma once
+
+#include "bindings/interpreter.h"
+
+namespace isthmus::python {
+
+PyObject* get_item(PyObject* self, PyObject* key) noexcept;
+int set_item(PyObject* self, PyObject* key, PyObject* value) noexcept;
+
+}  // namespace isthmus::python

@@ -1,0 +1,218 @@
+#include "bindings/interpreter.h"
+
+#include <atomic>
+#include <chrono>
+#include <thread>
+
+#include "core/embedder.h"
+#include "drivers/cuda/libraries.h"
+
+namespace isthmus::python {
+namespace {
+
+PyObject* copy_required_error = nullptr;
+PyObject* execution_placement_error = nullptr;
+
+std::atomic<bool> exit_began{false};
+std::atomic<int> visitors{0};
+std::atomic<bool> drain_requested{false};
+
+bool is_running() {
+#if PY_VERSION_HEX >= 0x030D0000
+  return Py_IsInitialized() && !Py_IsFinalizing();
+#else
+  return Py_IsInitialized() && !_Py_IsFinalizing();
+#endif
+}
+
+bool holds_lock() { return is_running() && PyGILState_Check(); }
+
+// Lets a thread without the lock touch the interpreter, unless exit has begun. Exit waits for it.
+template <class Action>
+void visit_interpreter(Action action) {
+  ++visitors;
+  if (!exit_began && is_running()) action();
+  --visitors;
+}
+
+void begin_exit() {
+  exit_began = true;
+  const BlockingScope blocking;
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(2);
+  while (visitors > 0 && std::chrono::steady_clock::now() < deadline) std::this_thread::yield();
+}
+
+void run_deleter(void (*deleter)(void*), void* context) {
+  const auto run = [&] { surviving_exit([&] { deleter(context); }); };
+  if (!PyErr_Occurred()) return run();
+  const nb::error_scope pending;
+  run();
+}
+
+void request_drain() {
+  if (drain_requested.exchange(true)) return;
+  const auto drain = [](void*) {
+    drain_requested = false;
+    drain_releases();
+    return 0;
+  };
+  visit_interpreter([&] {
+    if (Py_AddPendingCall(drain, nullptr) != 0) drain_requested = false;
+  });
+}
+
+PyGILState_STATE take_lock() { return surviving_exit(PyGILState_Ensure); }
+
+void drain_from_any_thread() {
+  visit_interpreter([] {
+    const PyGILState_STATE state = take_lock();
+    drain_releases();
+    PyGILState_Release(state);
+  });
+}
+
+std::optional<std::string> find_cuda_library(const char* name) {
+  static const Helper find("isthmus._cuda_libraries", "find");
+  std::optional<std::string> path;
+  visit_interpreter([&] {
+    const PyGILState_STATE state = take_lock();
+    try {
+      if (const nb::object found = find(name); !found.is_none()) path = nb::str(found).c_str();
+    } catch (nb::python_error& error) {
+      error.discard_as_unraisable("looking for a CUDA library");
+    }
+    PyGILState_Release(state);
+  });
+  return path;
+}
+
+PyObject* exception_class(ErrorKind kind) {
+  switch (kind) {
+    case ValueError: return PyExc_ValueError;
+    case TypeError: return PyExc_TypeError;
+    case IndexError: return PyExc_IndexError;
+    case OverflowError: return PyExc_OverflowError;
+    case BufferError: return PyExc_BufferError;
+    case MemoryError: return PyExc_MemoryError;
+    case CopyRequiredError: return copy_required_error;
+    case ExecutionPlacementError: return execution_placement_error;
+    default: return PyExc_RuntimeError;
+  }
+}
+
+// A message may quote a producer's bytes, which need not be UTF-8.
+void set_error(PyObject* type, std::string_view message) {
+  const nb::object decoded =
+      nb::steal(PyUnicode_DecodeUTF8(message.data(), std::ssize(message), "replace"));
+  if (decoded.is_valid()) PyErr_SetObject(type, decoded.ptr());
+}
+
+void translate(const std::exception_ptr& exception, void*) {
+  if (!exception) platform::sleep_forever();  // not C++'s, so the unwinding of surviving_exit
+  try {
+    std::rethrow_exception(exception);
+  } catch (const Error& error) {
+    set_error(exception_class(error.kind()), error.what());
+  }
+}
+
+PyObject* add_exception(nb::module_& module, const char* name, nb::handle bases, const char* doc) {
+  const std::string full_name = text("isthmus.{}", name);
+  nb::object type =
+      checked(PyErr_NewExceptionWithDoc(full_name.c_str(), doc, bases.ptr(), nullptr));
+  module.attr(name) = type;
+  return type.release().ptr();
+}
+
+}  // namespace
+
+void bind_interpreter(nb::module_& module) {
+  embedder = {
+      .unlock = []() -> void* { return holds_lock() ? PyEval_SaveThread() : nullptr; },
+      .relock =
+          [](void* state) {
+            surviving_exit([&] { PyEval_RestoreThread(static_cast<PyThreadState*>(state)); });
+          },
+      .check_interrupt =
+          [] {
+            if (holds_lock() && surviving_exit(PyErr_CheckSignals) != 0) throw nb::python_error();
+          },
+      .may_release_here = holds_lock,
+      .run_deleter = run_deleter,
+      .request_drain = request_drain,
+      .drain_from_any_thread = drain_from_any_thread,
+  };
+  cuda::set_library_finder(find_cuda_library);
+  platform::on_fork(nullptr, nullptr, [] {
+    visitors = 0;
+    drain_requested = false;
+  });
+  nb::module_::import_("atexit").attr("register")(nb::cpp_function(begin_exit));
+
+  nb::register_exception_translator(translate);
+  copy_required_error =
+      add_exception(module, "CopyRequiredError",
+                    nb::make_tuple(nb::handle(PyExc_BufferError), nb::handle(PyExc_ValueError)),
+                    "copy=False was passed, and the result can only be a copy.");
+  execution_placement_error = add_exception(module, "ExecutionPlacementError", PyExc_ValueError,
+                                            "The operands live on different devices.");
+}
+
+nb::handle Helper::get() const {
+  if (!function_) {
+    const nb::object module =
+        checked(surviving_exit([&] { return PyImport_ImportModule(module_); }));
+    function_ = nb::getattr(module, name_).release().ptr();
+  }
+  return function_;
+}
+
+nb::object find_attribute(nb::handle object, nb::handle name) {
+  PyObject* found = nullptr;
+#if PY_VERSION_HEX >= 0x030D0000
+  const auto look_up = PyObject_GetOptionalAttr;
+#else
+  const auto look_up = _PyObject_LookupAttr;
+#endif
+  if (surviving_exit([&] { return look_up(object.ptr(), name.ptr(), &found); }) < 0)
+    throw nb::python_error();
+  return nb::steal(found);
+}
+
+bool is_true(nb::handle object) {
+  const int truth = PyObject_IsTrue(object.ptr());
+  if (truth < 0) throw nb::python_error();
+  return truth != 0;
+}
+
+std::string class_name(nb::handle object) { return Py_TYPE(object.ptr())->tp_name; }
+
+std::string describe(nb::handle object) {
+  constexpr size_t kLongest = 60;
+  const nb::object shown = nb::steal(PyObject_Repr(object.ptr()));
+  const char* letters = shown.is_valid() ? PyUnicode_AsUTF8(shown.ptr()) : nullptr;
+  if (!letters) {
+    PyErr_Clear();
+    return text("<{}>", class_name(object));
+  }
+  const std::string_view whole = letters;
+  return whole.size() <= kLongest ? std::string(whole) : text("{}...", whole.substr(0, kLongest));
+}
+
+Owner own(nb::handle object) {
+  return {[](void* held) { Py_DECREF(static_cast<PyObject*>(held)); }, object.inc_ref().ptr()};
+}
+
+void set_python_error() noexcept {
+  try {
+    translate(std::current_exception(), nullptr);
+  } catch (nb::python_error& error) {
+    error.restore();
+  } catch (const std::bad_alloc&) {
+    PyErr_NoMemory();
+  } catch (const std::exception& error) {
+    set_error(PyExc_RuntimeError, error.what());
+  }
+}
+
+}  // namespace isthmus::python

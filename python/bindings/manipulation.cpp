@@ -1,0 +1,115 @@
+// Changes of shape, type and device, as functions and as Array's methods.
+#include "bindings/arguments.h"
+#include "bindings/import.h"
+#include "ops/views.h"
+
+namespace isthmus::python {
+namespace {
+
+using ArrayHandle = nb::handle_t<ArrayObject>;
+
+nb::object reshape(const ArrayObject& x, nb::handle shape, nb::handle copy_argument) {
+  const std::optional<bool> copy = parse_copy(copy_argument);
+  const Array& array = x.array;
+  const Dims resolved = resolve_shape(array, parse_dims(shape, "shape"));
+  if (copy != true)
+    if (std::optional<Array> view = try_reshape(array, resolved)) return wrap(std::move(*view));
+  if (copy == false)
+    fail(CopyRequiredError,
+         "copy=False cannot be honoured: no strides give shape {} over shape {} with strides {}. "
+         "Pass copy=None.",
+         resolved, array.shape(), array.strides());
+  return wrap(copy_to(placement_like(array, Order::C), array, {"it is reshaped"})
+                  .view(dense_layout(resolved)));
+}
+
+// NumPy's methods take f(2, 3) as well as f((2, 3)).
+nb::object one_or_many(const nb::args& arguments) {
+  return arguments.size() == 1 ? nb::object(arguments[0]) : nb::object(arguments);
+}
+
+nb::object transpose(const ArrayObject& x, const nb::args& arguments) {
+  const nb::object axes = one_or_many(arguments);
+  if (arguments.empty() || axes.is_none()) return wrap(reverse_dims(x.array));
+  return wrap(permute_dims(x.array, parse_dims(axes, "axes")));
+}
+
+nb::object astype(ArrayHandle x, nb::handle dtype, bool copy, nb::handle device, nb::handle order) {
+  return convert_object(x, {.dtype = require_dtype(dtype),
+                            .destination = parse_destination(device),
+                            .order = parse_order(order),
+                            .copy = copy ? std::optional(true) : std::nullopt});
+}
+
+nb::object to_device(ArrayHandle x, nb::handle device, nb::handle stream) {
+  Destination destination = parse_destination(device);
+  if (!destination.device) fail(TypeError, "to_device needs a device, not None.");
+  if (!stream.is_none()) {
+    const auto* queue = find<QueueObject>(stream);
+    if (!queue || &queue->queue->device() != destination.device)
+      fail(ValueError, "stream must be None or a Queue on {}, not {}.", *destination.device,
+           describe(stream));
+    destination.queue = queue->queue;
+  }
+  return convert_object(x, {.destination = destination});
+}
+
+nb::object copy(const ArrayObject& x, Order order) {
+  return wrap(copy_to(placement_like(x.array, order), x.array));
+}
+
+}  // namespace
+
+void bind_manipulation(nb::module_& module, ArrayClass& array) {
+  constexpr const char* kReshapeDoc =
+      "The elements in C order under another shape: a view if strides allow. One length may be -1.";
+  constexpr const char* kAstypeDoc =
+      "The elements as another type. With copy=False, x itself if nothing changes.";
+  module.def("reshape", reshape, nb::arg(), "shape"_a, nb::kw_only(), "copy"_a = nb::none(),
+             kReshapeDoc);
+  module.def(
+      "permute_dims",
+      [](const ArrayObject& x, nb::handle axes) {
+        return wrap(permute_dims(x.array, parse_dims(axes, "axes")));
+      },
+      nb::arg(), "axes"_a, "A view with the axes in another order.");
+  module.def(
+      "broadcast_to",
+      [](const ArrayObject& x, nb::handle shape) {
+        return wrap(broadcast_to(x.array, parse_dims(shape, "shape")));
+      },
+      nb::arg(), "shape"_a, "A read-only view that repeats x to fill `shape`.");
+  module.def("astype", astype, nb::arg(), "dtype"_a, nb::kw_only(), "copy"_a = true,
+             "device"_a = nb::none(), "order"_a.none() = "K", kAstypeDoc);
+
+  array
+      .def("astype", astype, "dtype"_a, nb::kw_only(), "copy"_a = true, "device"_a = nb::none(),
+           "order"_a.none() = "K", kAstypeDoc)
+      .def(
+          "reshape",
+          [](const ArrayObject& x, const nb::args& shape, nb::handle copy) {
+            return reshape(x, one_or_many(shape), copy);
+          },
+          "shape"_a, "copy"_a = nb::none(), kReshapeDoc)
+      .def("transpose", transpose, "A view with the axes permuted; by default, reversed.")
+      .def_prop_ro(
+          "T", [](const ArrayObject& x) { return wrap(reverse_dims(x.array)); },
+          "A view with the axes reversed.")
+      .def_prop_ro(
+          "mT", [](const ArrayObject& x) { return wrap(matrix_transpose(x.array)); },
+          "A view with the last two axes swapped.")
+      .def(
+          "view",
+          [](const ArrayObject& x, nb::handle dtype) {
+            return wrap(reinterpret(x.array, parse_dtype(dtype).value_or(x.array.dtype)));
+          },
+          "dtype"_a = nb::none(), "The same bytes as another type.")
+      .def(
+          "copy",
+          [](const ArrayObject& x, nb::handle order) { return copy(x, parse_order(order)); },
+          "order"_a.none() = "C", "The elements in new, writable memory on the same queue.")
+      .def("to_device", to_device, "device"_a.none(), nb::kw_only(), "stream"_a = nb::none(),
+           "The array on another device or queue: a copy unless the memory serves there too.");
+}
+
+}  // namespace isthmus::python

@@ -1,0 +1,25 @@
+#include "bindings/objects.h"
+#include "bindings/protocols/protocols.h"
+
+NB_MODULE(_core, module) {
+  using namespace isthmus::python;
+  // Owners are leaked on purpose once finalization starts.
+  nb::set_leak_warnings(false);
+
+  bind_interpreter(module);
+  bind_dtypes(module);
+  bind_queues(module);
+  bind_devices(module);
+  bind_memory(module);
+
+  ArrayClass array = bind_array(module);
+  bind_manipulation(module, array);
+  bind_dlpack(array);
+  bind_interfaces(array);
+  bind_buffer(module, array);
+  bind_arrow(array);
+
+  bind_creation(module);
+  bind_peers(module);
+  bind_crossing(module);
+}

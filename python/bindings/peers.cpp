@@ -1,0 +1,122 @@
+#include "bindings/peers.h"
+
+#include <nanobind/stl/string.h>
+
+#include <unordered_map>
+
+#include "bindings/arguments.h"
+#include "bindings/protocols/protocols.h"
+
+namespace isthmus::python {
+namespace {
+
+// The type is held so that its address cannot come to mean another.
+struct Known {
+  nb::object type;
+  std::shared_ptr<const Route> route;
+};
+
+// Guarded by the interpreter's lock, and never destroyed, since it holds Python objects.
+std::unordered_map<PyTypeObject*, Known>& routes() {
+  static auto& known = *new std::unordered_map<PyTypeObject*, Known>;
+  return known;
+}
+
+// Dropping a type can run Python code, so the map is whole again before that.
+void forget_routes() { std::exchange(routes(), {}).clear(); }
+
+nb::object optional_field(nb::handle row, const char* name) {
+  nb::object value = row.attr(name);
+  return value.is_none() ? nb::object() : value;
+}
+
+Route make_route(nb::handle type) {
+  static const Helper library_of_type("isthmus._peers", "library_of_type");
+  Route route{.form = numpy_form(type), .table = find_exchange_table(type)};
+  const nb::object row = library_of_type(type);
+  if (row.is_none()) return route;
+  route.prepare = optional_field(row, "prepare");
+  route.current_stream = optional_field(row, "current_stream");
+  route.writable_capsules = is_true(row.attr("writable_capsules"));
+  route.lasting_streams = is_true(row.attr("lasting_streams"));
+  for (const nb::handle test : row.attr("prepare_if")) {
+    std::string name(parse_text(test, "prepare_if"));
+    const bool is_method = name.ends_with("()");
+    if (is_method) name.resize(name.size() - 2);
+    route.prepare_if.push_back({checked(PyUnicode_InternFromString(name.c_str())), is_method});
+    // Only the row's own classes have these; its other objects always go to `prepare`.
+    if (!nb::hasattr(type, route.prepare_if.back().name)) {
+      route.prepare_if.clear();
+      break;
+    }
+  }
+  return route;
+}
+
+DTypeSet parse_dtype_set(nb::handle dtypes) {
+  DTypeSet set;
+  for (const nb::handle dtype : dtypes) set.set(static_cast<size_t>(require_dtype(dtype)));
+  return set;
+}
+
+Strides parse_strides(nb::handle value) {
+  return parse_choice<Strides>(value, "strides",
+                               {{"any", Strides::Any},
+                                {"non-negative", Strides::NonNegative},
+                                {"dense", Strides::Dense},
+                                {"c", Strides::RowMajor}});
+}
+
+// From isthmus._library.Intake.
+void construct_consumer(Consumer* self, const std::string& name, nb::handle intake) {
+  const auto integer = [&](const char* field) { return parse_integer(intake.attr(field), field); };
+  Consumer consumer{
+      .name = name,
+      .strides = parse_strides(intake.attr("strides")),
+      .aligned_items = is_true(intake.attr("aligned_items")),
+      .host_alignment = integer("host_alignment"),
+      .device_alignment = integer("device_alignment"),
+      .respects_read_only = is_true(intake.attr("respects_read_only")),
+      .least_rank = static_cast<int>(integer("least_rank")),
+      .dtypes = parse_dtype_set(intake.attr("dtypes")),
+      .repacked_dtypes = parse_dtype_set(intake.attr("repacked_dtypes")),
+      .can_use =
+          [can_use = nb::object(intake.attr("can_use"))](const Device& device) {
+            return is_true(call(can_use, device.info().backend));
+          },
+      .default_device = [choose = nb::object(intake.attr("default_device"))]() -> Device& {
+        return *parse_destination(call(choose)).device;
+      }};
+  if (nb::object setting = optional_field(intake, "missing_64_bit_setting"); setting.is_valid())
+    consumer.missing_64_bit_setting = [setting] { return nb::cast<std::string>(call(setting)); };
+  new (self) Consumer(std::move(consumer));
+}
+
+}  // namespace
+
+bool Route::suspects(nb::handle object) const {
+  if (prepare_if.empty()) return prepare.is_valid();
+  return std::ranges::any_of(prepare_if, [&](const Test& test) {
+    return is_true(checked(surviving_exit([&] {
+      return test.is_method ? PyObject_CallMethodNoArgs(object.ptr(), test.name.ptr())
+                            : PyObject_GetAttr(object.ptr(), test.name.ptr());
+    })));
+  });
+}
+
+std::shared_ptr<const Route> route_for(nb::handle object) {
+  PyTypeObject* type = Py_TYPE(object.ptr());
+  if (const auto found = routes().find(type); found != routes().end()) return found->second.route;
+  constexpr size_t kMostTypes = 256;
+  if (routes().size() >= kMostTypes) forget_routes();
+  Known known{nb::borrow(type), std::make_shared<const Route>(make_route(type))};
+  return routes().emplace(type, std::move(known)).first->second.route;
+}
+
+void bind_peers(nb::module_& module) {
+  nb::class_<Consumer>(module, "Consumer")
+      .def("__init__", construct_consumer, "name"_a, "intake"_a);
+  module.def("forget_routes", forget_routes);
+}
+
+}  // namespace isthmus::python

@@ -1,0 +1,138 @@
+// NumPy's arrays and scalars, and objects with __array__.
+#include <bit>
+#include <cstring>
+
+#include "bindings/protocols/protocols.h"
+#include "exchange/foreign.h"
+
+namespace isthmus::python {
+namespace {
+
+// The leading fields of NumPy's structs, which its C ABI has kept since 1.0.
+struct Descriptor {
+  PyObject head;
+  PyTypeObject* scalar_type;
+  char kind;
+  char letter;
+  char byte_order;
+  char former_flags;
+  int type_number;
+};
+
+struct Ndarray {
+  PyObject head;
+  char* data;
+  int rank;
+  int64_t* shape;
+  int64_t* strides;
+  PyObject* base;
+  Descriptor* descriptor;
+  int flags;
+};
+
+constexpr int kOwnsData = 0x4;
+constexpr int kWritable = 0x400;
+constexpr int kWarnsOnWrite = INT_MIN;  // a result of broadcast_arrays
+
+PyTypeObject* ndarray_type = nullptr;
+
+Ndarray& fields_of(nb::handle object) { return *reinterpret_cast<Ndarray*>(object.ptr()); }
+
+bool is_ndarray(nb::handle object) {
+  return object.is_valid() && ndarray_type && PyObject_TypeCheck(object.ptr(), ndarray_type);
+}
+
+DType dtype_of(const Descriptor& descriptor) {
+  using enum DType;
+  // By NumPy's type numbers, which name C types.
+  constexpr std::array<std::optional<DType>, 16> kBuiltIn{
+      Bool,   Int8,  UInt8,  Int16,   UInt16,  Int32,        UInt32,    Int64,
+      UInt64, Int64, UInt64, Float32, Float64, std::nullopt, Complex64, Complex128};
+  constexpr int kHalf = 23;
+  const auto number = static_cast<size_t>(descriptor.type_number);
+  if (number < kBuiltIn.size() && kBuiltIn[number]) return *kBuiltIn[number];
+  if (number == kHalf) return Float16;
+
+  constexpr std::string_view kPrefix = "ml_dtypes.";
+  if (const std::string_view name = descriptor.scalar_type->tp_name; name.starts_with(kPrefix))
+    if (const auto dtype = find_dtype(name.substr(kPrefix.size()))) return *dtype;
+  const char* remedy = descriptor.kind == 'V' ? "Take one field" : "Convert it with astype";
+  fail(TypeError, "Isthmus has no type for NumPy's {}: it holds booleans and numbers. {} first.",
+       describe(reinterpret_cast<const PyObject*>(&descriptor)), remedy);
+}
+
+// Whether nobody else can reach this array's memory, so that it was made just for us.
+bool is_temporary(nb::handle array) {
+  for (; is_ndarray(array) && Py_REFCNT(array.ptr()) == 1; array = fields_of(array).base)
+    if ((fields_of(array).flags & kOwnsData) != 0) return true;
+  return false;
+}
+
+Source import_result(const nb::object& result, bool is_copy, const ImportOptions& options) {
+  if (numpy_form(result.type()) != Route::Ndarray)
+    fail(TypeError, "__array__ returned {}, not a NumPy array.", class_name(result));
+  is_copy = is_copy || is_temporary(result);
+  Source source = require_array(result, options);
+  return is_copy ? already_copied(std::move(source), "its __array__ gives only a copy") : source;
+}
+
+}  // namespace
+
+Route::Form numpy_form(nb::handle type) {
+  for (const nb::handle base : nb::handle(reinterpret_cast<PyTypeObject*>(type.ptr())->tp_mro)) {
+    auto* candidate = reinterpret_cast<PyTypeObject*>(base.ptr());
+    if (PyType_HasFeature(candidate, Py_TPFLAGS_HEAPTYPE) &&
+        !PyType_HasFeature(candidate, Py_TPFLAGS_IMMUTABLETYPE))
+      continue;  // a Python class can take any name
+    if (std::strcmp(candidate->tp_name, "numpy.generic") == 0) return Route::NumpyScalar;
+    if (std::strcmp(candidate->tp_name, "numpy.ndarray") == 0) {
+      ndarray_type = candidate;
+      return Route::Ndarray;
+    }
+  }
+  return Route::Protocols;
+}
+
+bool is_exact_ndarray(nb::handle object) { return Py_TYPE(object.ptr()) == ndarray_type; }
+
+Source import_ndarray(nb::handle object) {
+  constexpr char kForeignOrder = std::endian::native == std::endian::little ? '>' : '<';
+  const Ndarray& array = fields_of(object);
+  Source source =
+      view_foreign({.protocol = "NumPy array",
+                    .data = array.data,
+                    .rank = array.rank,
+                    .shape = array.shape,
+                    .strides = array.strides,
+                    .dtype = dtype_of(*array.descriptor),
+                    .byte_swapped = array.descriptor->byte_order == kForeignOrder,
+                    .writable = (array.flags & (kWritable | kWarnsOnWrite)) == kWritable});
+  nb::handle base = array.base;
+  while (is_ndarray(base)) base = fields_of(base).base;
+  const auto* ours = base.is_valid() ? find<ArrayObject>(base) : nullptr;
+  if (!ours || !rejoin(source, ours->array))
+    source.storage().front().buffer->set_owner(own(object));
+  return source;
+}
+
+Source import_numpy_scalar(nb::handle object) {
+  return already_copied(import_ndarray(call(object.attr("__array__"))), "it is a NumPy scalar");
+}
+
+std::optional<Source> import_array_method(const Attempt& attempt) {
+  static const Name kArray("__array__");
+  const nb::object method = find_attribute(attempt.object, kArray);
+  if (!method.is_valid()) return std::nullopt;
+  nb::object result;
+  bool refused_view = false;
+  try {
+    result = call(method, "copy"_a = false);
+  } catch (const nb::python_error& error) {
+    refused_view = error.matches(PyExc_ValueError);
+    if (!refused_view && !error.matches(PyExc_TypeError)) throw;
+  }
+  if (!result.is_valid()) result = call(method);
+  return import_result(result, refused_view, attempt.options);
+}
+
+}  // namespace isthmus::python

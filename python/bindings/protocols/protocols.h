@@ -1,0 +1,57 @@
+// The array protocols, in and out. Each has a file of its own.
+#pragma once
+
+#include "bindings/import.h"
+#include "bindings/objects.h"
+#include "bindings/peers.h"
+
+namespace isthmus::python {
+
+struct Attempt {
+  nb::handle object;
+  const Route& route;
+  const ImportOptions& options;
+};
+
+// Each gives nothing if the object does not speak it. A Python error is the producer's refusal; an
+// Error is ours.
+std::optional<Source> import_dlpack(const Attempt& attempt);
+std::optional<Source> import_cuda_interface(const Attempt& attempt);
+std::optional<Source> import_array_interface(const Attempt& attempt);
+std::optional<Source> import_buffer(const Attempt& attempt);
+std::optional<Source> import_arrow(const Attempt& attempt);
+std::optional<Source> import_array_method(const Attempt& attempt);
+
+// DLPack's C exchange table. The import gives nothing if the table refuses the object.
+const dlpack::ExchangeTable* find_exchange_table(nb::handle type);
+std::optional<Source> import_by_table(const Attempt& attempt);
+nb::capsule our_exchange_table();
+
+// NumPy's own arrays are read directly, which is faster than any protocol and loses no type.
+Route::Form numpy_form(nb::handle type);
+bool is_exact_ndarray(nb::handle object);
+Source import_ndarray(nb::handle object);
+Source import_numpy_scalar(nb::handle object);
+
+// A Py_buffer that is released once, by this or by the Owner that takes it over.
+class HeldBuffer {
+ public:
+  HeldBuffer(nb::handle object, int flags);
+  const Py_buffer& operator*() const { return *view_; }
+  Owner into_owner() && { return {release, view_.release()}; }
+
+ private:
+  static void release(void* view);
+  std::unique_ptr<Py_buffer, void (*)(void*)> view_;
+};
+
+// The two buffer slots, for a type that holds `array`.
+int export_buffer(PyObject* exporter, const Array& array, Py_buffer* view, int flags);
+void release_buffer(PyObject* exporter, Py_buffer* view);
+
+void bind_dlpack(ArrayClass& array);
+void bind_interfaces(ArrayClass& array);
+void bind_buffer(nb::module_& module, ArrayClass& array);
+void bind_arrow(ArrayClass& array);
+
+}  // namespace isthmus::python

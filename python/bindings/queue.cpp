@@ -1,0 +1,91 @@
+#include "bindings/queue.h"
+
+#include <nanobind/stl/string.h>
+
+#include "bindings/arguments.h"
+
+namespace isthmus::python {
+namespace {
+
+QueueObject from_native(nb::handle stream, nb::handle device) {
+  static const Helper native_stream("isthmus._spellings", "native_stream");
+  const nb::object parts = native_stream(stream);
+  const Destination destination =
+      parse_destination(device.is_none() ? nb::object(parts[1]) : device);
+  return {adopt_stream(*destination.device, nb::cast<NativeHandle>(parts[0]), stream)};
+}
+
+double seconds_since(const EventObject& self, const EventObject& start) {
+  if (&self.event->device() != &start.event->device())
+    fail(ExecutionPlacementError, "the events are on {} and {}, which share no clock.",
+         self.event->device(), start.event->device());
+  return self.event->seconds_since(*start.event);
+}
+
+}  // namespace
+
+QueuePtr adopt_stream(Device& device, NativeHandle handle, nb::handle stream) {
+  if (handle == 0) return device.default_queue();
+  std::shared_ptr<void> keep_alive;
+  if (stream.is_valid())
+    keep_alive = {stream.ptr(), [owner = own(stream)](void*) { release_after(owner); }};
+  return device.adopt_queue(handle, std::move(keep_alive));
+}
+
+void bind_queues(nb::module_& module) {
+  remember(nb::class_<EventObject>(module, "Event", nb::is_final(),
+                                   "A point in a queue's work, made by Queue.record."))
+      .def(
+          "wait", [](const EventObject& self) { self.event->wait(); },
+          "Block until the work before it is done.")
+      .def_prop_ro("done", [](const EventObject& self) { return self.event->is_done(); })
+      .def("seconds_since", seconds_since, "start"_a,
+           "The device's time from `start` to this event. Waits for both.");
+
+  remember(nb::class_<QueueObject>(module, "Queue", nb::is_final(),
+                                   "An in-order stream of work on one device."))
+      .def(
+          "__init__",
+          [](QueueObject* self, nb::handle device) {
+            new (self)
+                QueueObject{queue_for_new(parse_destination(device))->device().create_queue()};
+          },
+          "device"_a = nb::none(), "A new queue, whose work may overlap that of others.")
+      .def_static("from_native", from_native, "stream"_a, "device"_a = nb::none(),
+                  "The queue for a PyTorch or CuPy stream, an object with __cuda_stream__, or a "
+                  "handle. An object is kept alive; a bare handle must outlive the queue.")
+      .def_prop_ro("device", [](const QueueObject& self) { return DeviceObject{self.queue}; })
+      .def_prop_ro(
+          "native_handle", [](const QueueObject& self) { return self.queue->native_handle(); },
+          "The CUDA stream as an integer; 0 is the default stream, and any host queue.")
+      .def(
+          "wait",
+          [](const QueueObject& self) {
+            self.queue->wait();
+            collect_releases();
+          },
+          "Block until the work queued so far is done.")
+      .def(
+          "record", [](const QueueObject& self) { return EventObject{self.queue->record()}; },
+          "An event after the work queued so far.")
+      .def(
+          "wait_for",
+          [](const QueueObject& self, const EventObject& event) {
+            self.queue->wait_for(*event.event);
+          },
+          "event"_a, "Start later work only after `event`.")
+      .def(
+          "__eq__",
+          [](const QueueObject& self, nb::handle other) {
+            const auto* queue = find<QueueObject>(other);
+            return queue && queue->queue == self.queue;
+          },
+          "other"_a.none())
+      .def("__hash__",
+           [](const QueueObject& self) { return std::hash<QueuePtr>()(self.queue) >> 4; })
+      .def("__repr__", [](const QueueObject& self) {
+        return text("<Queue on {} at {}>", self.queue->device(), self.queue.get());
+      });
+}
+
+}  // namespace isthmus::python

@@ -1,0 +1,3 @@
+from isthmus._cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,28 @@
+"""Our arrays as NumPy's."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from isthmus import _core
+from isthmus._library import STANDARD_DTYPES
+
+
+def view(array: _core.Array) -> NDArray[Any]:
+    """A view of memory that the host can reach."""
+    if array.dtype.name in STANDARD_DTYPES:
+        return np.asarray(array)
+    # No type string names ml_dtypes' types, so they cross as integers.
+    dtype: np.dtype[Any] = array.dtype.dtype
+    return np.asarray(array.view(f"uint{8 * array.itemsize}")).view(dtype)
+
+
+def array_method(array: _core.Array, dtype: Any, copy: bool | None) -> NDArray[Any]:
+    """`Array.__array__`."""
+    if array.usm_type == "device" and array.device.backend != "host":
+        raise TypeError(
+            f"the array is on {array.device}, and data never moves to the host implicitly. Use "
+            "isthmus.to(x, 'numpy')."
+        )
+    return np.asarray(view(array), dtype=dtype, copy=copy)

@@ -1,0 +1,88 @@
+"""Other libraries' ways to name a type, a device or a stream."""
+
+import functools
+from typing import Any
+
+from isthmus._library import STANDARD_DTYPES
+
+
+def _comes_from(obj: object, package: str) -> bool:
+    return any(str(cls.__module__).partition(".")[0] == package for cls in type(obj).__mro__)
+
+
+def dtype_name(spelling: Any) -> str:
+    """Our name for a type, or a string that is none of our names."""
+    if _comes_from(spelling, "torch"):
+        return str(spelling).removeprefix("torch.")
+    if isinstance(spelling, str) and spelling.startswith(("torch.", "bfloat", "float8_")):
+        return spelling.removeprefix("torch.")
+    import numpy as np
+
+    try:
+        dtype = np.dtype(spelling)
+    except (TypeError, ValueError, SyntaxError):
+        return ""
+    return str(dtype.name) if dtype.isnative else ""
+
+
+@functools.cache
+def numpy_dtype(name: str) -> Any:
+    import numpy as np
+
+    if name in STANDARD_DTYPES:
+        return np.dtype(name)
+    try:
+        import ml_dtypes
+    except ImportError:
+        raise TypeError(
+            f"NumPy has no {name} without the ml_dtypes package. Install that, or cast to float32."
+        ) from None
+    return np.dtype(getattr(ml_dtypes, name))
+
+
+@functools.cache
+def dtype_hash(name: str) -> int:
+    try:
+        return hash(numpy_dtype(name))
+    except TypeError:
+        return hash(name)
+
+
+def device_filter(device: Any) -> str:
+    """A filter string for PyTorch's, CuPy's or JAX's device object."""
+    if _comes_from(device, "torch") and type(device).__name__ == "device":
+        if device.type == "cuda" and device.index is None:
+            import torch
+
+            return f"cuda:{torch.cuda.current_device()}"
+        return str(device)
+    if _comes_from(device, "cupy") and hasattr(device, "id"):
+        return f"cuda:{device.id}"
+    if _comes_from(device, "jaxlib") and hasattr(device, "local_hardware_id"):
+        return "cpu" if device.platform == "cpu" else f"cuda:{device.local_hardware_id}"
+    raise TypeError(
+        f"device takes a Device, a Queue or a filter string such as 'cuda:0', not "
+        f"{type(device).__name__}."
+    )
+
+
+def native_stream(stream: Any) -> tuple[int, object]:
+    """A stream's handle, and its device as far as the object tells."""
+    device: object = "cuda"
+    if hasattr(stream, "cuda_stream"):
+        handle, device = stream.cuda_stream, stream.device
+    elif hasattr(stream, "ptr") and hasattr(stream, "device_id"):
+        handle = stream.ptr
+        device = "cuda" if stream.device_id < 0 else f"cuda:{stream.device_id}"
+    elif hasattr(stream, "__cuda_stream__"):
+        handle = stream.__cuda_stream__()[1]
+    else:
+        handle = stream
+    if not isinstance(handle, int) or isinstance(handle, bool):
+        raise TypeError(
+            "from_native takes a PyTorch or CuPy stream, an object with __cuda_stream__, or an "
+            f"integer handle, not {type(stream).__name__}."
+        )
+    if not 0 <= handle < 2**63:
+        raise ValueError(f"{handle} is not a stream's handle.")
+    return handle, device

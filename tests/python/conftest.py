@@ -1,0 +1,94 @@
+"""One suite runs over every device present.
+
+With ISTHMUS_TEST_BIN naming the folder of the built test driver, that includes `test:0`, a GPU in
+software which delays all work until something waits for it.
+"""
+
+import gc
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import isthmus as ix
+
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+
+TEST_DRIVER = Path(os.environ.get("ISTHMUS_TEST_BIN", "absent")) / "isthmus_test_driver.so"
+if TEST_DRIVER.exists():
+    ix._core._load_driver(str(TEST_DRIVER.resolve()))
+
+
+def _device_or_skip(backend):
+    if found := [device for device in ix.devices() if device.backend == backend]:
+        return found[0]
+    pytest.skip(ix._core.missing_backends().get(backend, "the test driver is not built"))
+
+
+@pytest.fixture(params=["host", "test", "cuda"])
+def device(request):
+    return _device_or_skip(request.param)
+
+
+@pytest.fixture(params=["test", "cuda"])
+def gpu(request):
+    return _device_or_skip(request.param)
+
+
+@pytest.fixture
+def cuda():
+    return _device_or_skip("cuda")
+
+
+@pytest.fixture(params=["device", "shared", "host"])
+def usm_type(request):
+    return request.param
+
+
+@pytest.fixture
+def a():
+    return np.arange(10, dtype="float32").reshape(2, 5)
+
+
+@pytest.fixture
+def read_only(a):
+    result = a.copy()
+    result.flags.writeable = False
+    return result
+
+
+@pytest.fixture
+def bytes_in_use(device):
+    """A function that gives the bytes allocated on `device` since the test began."""
+
+    def settled():
+        gc.collect()
+        ix.synchronize()
+        return ix.memory_stats(device).in_use
+
+    before = settled()
+    return lambda: settled() - before
+
+
+@pytest.fixture
+def run_python(tmp_path):
+    """Runs a program in a new interpreter, which must exit with status 0."""
+
+    def run(program, *, timeout=120, **environment):
+        script = tmp_path / "program.py"
+        script.write_text(textwrap.dedent(program))
+        done = subprocess.run(
+            [sys.executable, str(script)],
+            env={**os.environ, **environment},
+            capture_output=True,
+            text=True,
+            timeout=timeout,
+        )
+        assert done.returncode == 0, f"status {done.returncode}\n{done.stdout}\n{done.stderr}"
+        return done
+
+    return run
