@@ -26,12 +26,15 @@ BufferPtr Buffer::allocate(Queue& queue, size_t bytes, UsmKind kind, size_t alig
          "Isthmus arrays. Drop some arrays, or work in smaller pieces.",
          bytes, kind, device, device.info().memory_bytes, device.memory_stats().in_use);
   ISTHMUS_TRACE("allocate {} bytes of {} memory on {} at {}", bytes, kind, device, block.data);
+  BufferPtr buffer;
   try {
-    return std::make_shared<Buffer>(device, block, bytes);
+    buffer = std::make_shared<Buffer>(device, block, bytes);
   } catch (const std::bad_alloc&) {
-    device.deallocate(block, {});
+    device.deallocate(block, {{queue.shared_from_this(), block.busy_until}});
     throw;
   }
+  if (block.busy_until) buffer->uses().note(queue, block.busy_until, Access::Write);
+  return buffer;
 }
 
 Buffer::~Buffer() {

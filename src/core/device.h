@@ -35,6 +35,8 @@ struct Block {
   size_t capacity = 0;
   UsmKind kind = UsmKind::Device;
   bool zeroed = false;  // fresh from the system, so `zeros` need not touch it
+  // If not 0: its last owner's work may run until this ticket of the queue it was allocated for.
+  Ticket busy_until = 0;
 };
 
 struct MemoryStats {
