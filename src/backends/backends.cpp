@@ -1,14 +1,16 @@
 // The one place that names the back ends, so that the core includes none of them.
+#include "backends/gpu/gpu_backend.h"
 #include "backends/host/host_backend.h"
 #include "core/fork.h"
 #include "core/registry.h"
+#include "drivers/cuda/cuda_driver.h"
 
 namespace isthmus {
 namespace {
 
 struct Table {
   ForkSafeMutex mutex;
-  std::vector<Backend*> rows{&host::backend()};
+  std::vector<Backend*> rows{&host::backend(), new gpu::GpuBackend(cuda::driver())};
 };
 
 Table& table() {

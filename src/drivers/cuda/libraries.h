@@ -1,7 +1,9 @@
 // Finding NVIDIA's libraries, none of which is linked.
 #pragma once
 
+#include <functional>
 #include <optional>
+#include <span>
 #include <string>
 
 namespace isthmus::cuda {
@@ -10,5 +12,11 @@ namespace isthmus::cuda {
 // It is called on any thread, under no lock of ours and possibly inside a BlockingScope.
 using LibraryFinder = std::optional<std::string> (*)(const char* name);
 void set_library_finder(LibraryFinder finder);
+
+// Offers each copy of lib<name>.so.<major> to `accept` until it takes one: those that the process
+// has loaded, the finder's, those on the loader's path, then a toolkit's. `folder` is empty where
+// the loader found it.
+using LibraryJudge = std::function<bool(void* library, const std::string& folder)>;
+bool search_library(const char* name, std::span<const int> majors, const LibraryJudge& accept);
 
 }  // namespace isthmus::cuda

@@ -1,0 +1,35 @@
+#include "backends/gpu/context.h"
+
+#include "core/embedder.h"
+#include "core/error.h"
+
+namespace isthmus::gpu {
+
+std::string fork_explanation(const IsthmusDriver& driver) {
+  return text(
+      "The {} back end was started before this process was forked, and its driver cannot work in "
+      "a child. Use multiprocessing's 'spawn' start method, or fork before the first use of it.",
+      driver.name);
+}
+
+void raise_failure(const IsthmusDriver& driver, IsthmusStatus status, std::string_view where) {
+  const ErrorKind kind = status == kIsthmusOutOfMemory   ? MemoryError
+                         : status == kIsthmusBadArgument ? ValueError
+                                                         : RuntimeError;
+  fail(kind, "{}: {}", where, driver.error_text());
+}
+
+void Context::raise_inherited() const {
+  fail(RuntimeError, "cannot use {}. {}", label_, fork_explanation(driver_));
+}
+
+bool Fence::is_done() const {
+  return context_.call_unless(kIsthmusNotReady, &IsthmusDriver::query_event, event_);
+}
+
+void Fence::wait() const {
+  const BlockingScope blocking;
+  context_.call(&IsthmusDriver::wait_event, event_);
+}
+
+}  // namespace isthmus::gpu

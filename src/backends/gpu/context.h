@@ -1,0 +1,82 @@
+// One device of a Driver, with its statuses turned into exceptions.
+#pragma once
+
+#include <string>
+#include <utility>
+
+#include "core/fork.h"
+#include "drivers/driver.h"
+
+namespace isthmus::gpu {
+
+// Why a back end that was started before a fork cannot be used in the child.
+std::string fork_explanation(const IsthmusDriver& driver);
+
+// Raises the exception that goes with the status, with the driver's own words. `where` names the
+// device or the back end.
+[[noreturn]] void raise_failure(const IsthmusDriver& driver, IsthmusStatus status,
+                                std::string_view where);
+
+class Context {
+ public:
+  Context(const IsthmusDriver& driver, int32_t device, std::string label)
+      : driver_(driver), device_(device), label_(std::move(label)) {}
+
+  const IsthmusDriver& driver() const { return driver_; }
+  const std::string& label() const { return label_; }
+
+  // Whether it was made by a parent of this process.
+  bool is_inherited() const { return generation_ != fork_generation(); }
+  void refuse_if_inherited() const {
+    if (is_inherited()) [[unlikely]]
+      raise_inherited();
+  }
+
+  // Calls an entry of the table on this device.
+  template <class Entry, class... Arguments>
+  void call(Entry entry, Arguments... arguments) const {
+    call_unless(kIsthmusOk, entry, arguments...);
+  }
+  // The same, but `answer` is no failure: it gives false.
+  template <class Entry, class... Arguments>
+  bool call_unless(IsthmusStatus answer, Entry entry, Arguments... arguments) const {
+    refuse_if_inherited();
+    const IsthmusStatus status = (driver_.*entry)(device_, arguments...);
+    if (status == kIsthmusOk) return true;
+    if (status != answer) raise_failure(driver_, status, label_);
+    return false;
+  }
+  // For destructors. A parent's objects are left alone, and a failure has nobody to tell.
+  template <class Entry, class... Arguments>
+  void dispose(Entry entry, Arguments... arguments) const noexcept {
+    if (!is_inherited()) (driver_.*entry)(device_, arguments...);
+  }
+
+ private:
+  [[noreturn]] void raise_inherited() const;
+
+  const IsthmusDriver& driver_;
+  int32_t device_;
+  uint32_t generation_ = fork_generation();
+  std::string label_;
+};
+
+// Owns one of the driver's events.
+class Fence {
+ public:
+  Fence(const Context& context, IsthmusEvent event) : context_(context), event_(event) {}
+  Fence(const Fence&) = delete;
+  Fence& operator=(const Fence&) = delete;
+  ~Fence() { context_.dispose(&IsthmusDriver::destroy_event, event_); }
+
+  const Context& context() const { return context_; }
+  IsthmusEvent event() const { return event_; }
+  bool is_done() const;
+  void wait() const;
+
+ private:
+  const Context& context_;
+  IsthmusEvent event_;
+};
+
+}  // namespace isthmus::gpu

@@ -1,0 +1,95 @@
+#include "backends/gpu/gpu_device.h"
+
+#include "core/embedder.h"
+#include "core/platform.h"
+
+namespace isthmus::gpu {
+namespace {
+
+static_assert(static_cast<int>(DeviceType::Gpu) == kIsthmusGpu &&
+              static_cast<int>(DeviceType::Accelerator) == kIsthmusAccelerator);
+
+std::array<Pool, 4> make_pools(const Context& context, Ledger& ledger, uint64_t device_bytes) {
+  const uint64_t host_bytes = platform::usable_memory();
+  return {Pool(context, ledger, UsmKind::Device, device_bytes, device_bytes / 2),
+          Pool(context, ledger, UsmKind::Shared, device_bytes, device_bytes / 8),
+          Pool(context, ledger, UsmKind::Host, host_bytes, host_bytes / 8),
+          Pool(context, ledger, UsmKind::Host, host_bytes, kStagingBytes)};
+}
+
+}  // namespace
+
+GpuDevice::GpuDevice(const IsthmusDriver& driver, int32_t ordinal, int index,
+                     const IsthmusDeviceInfo& info)
+    : Device({driver.name, static_cast<DeviceType>(info.type), index, info.name,
+              info.driver_version, info.memory_bytes, info.compute_units, info.dlpack_type}),
+      context_(driver, ordinal, to_text(*this)),
+      pools_(make_pools(context_, ledger_, info.memory_bytes)),
+      kernels_(context_, info.kernel_target),
+      default_queue_(std::make_shared<GpuQueue>(*this, 0, GpuQueue::Keeper::Driver)),
+      all_streams_(
+          std::make_shared<GpuQueue>(*this, ISTHMUS_ALL_STREAMS, GpuQueue::Keeper::Driver)) {}
+
+QueuePtr GpuDevice::create_queue() {
+  IsthmusStream stream = 0;
+  {
+    const BlockingScope blocking;
+    context_.call(&IsthmusDriver::create_stream, &stream);
+  }
+  auto queue = std::make_shared<GpuQueue>(*this, stream, GpuQueue::Keeper::Queue);
+  const std::lock_guard lock(mutex_);
+  queues_[stream] = queue;
+  return queue;
+}
+
+QueuePtr GpuDevice::adopt_queue(NativeHandle stream, std::shared_ptr<void> keep_alive) {
+  stream = resolve_stream(stream);
+  if (stream == 0) return default_queue_;
+  std::shared_ptr<GpuQueue> queue;
+  {
+    const std::lock_guard lock(mutex_);
+    std::weak_ptr<GpuQueue>& known = queues_[stream];
+    queue = known.lock();
+    if (!queue) known = queue = std::make_shared<GpuQueue>(*this, stream, GpuQueue::Keeper::Other);
+  }
+  queue->hold_stream_with(std::move(keep_alive));
+  return queue;
+}
+
+IsthmusStream GpuDevice::resolve_stream(NativeHandle stream) const {
+  context_.call(&IsthmusDriver::resolve_stream, &stream);
+  return stream;
+}
+
+void GpuDevice::forget_queue(IsthmusStream stream) {
+  const std::lock_guard lock(mutex_);
+  // Another thread may have adopted the handle anew.
+  if (const auto known = queues_.find(stream); known != queues_.end() && known->second.expired())
+    queues_.erase(known);
+}
+
+void GpuDevice::synchronize() {
+  all_streams_->wait();
+  for (Pool& pool : pools_) pool.trim();
+}
+
+Block GpuDevice::allocate(size_t bytes, UsmKind kind, size_t alignment, Queue& queue) {
+  return pools_[static_cast<size_t>(kind)].take(bytes, alignment, queue);
+}
+
+void GpuDevice::deallocate(const Block& block, std::vector<Use> uses) noexcept {
+  pools_[static_cast<size_t>(block.kind)].give_back(block, std::move(uses));
+}
+
+MemoryStats GpuDevice::memory_stats() {
+  context_.refuse_if_inherited();
+  const std::lock_guard lock(ledger_.mutex);
+  return ledger_.stats;
+}
+
+void GpuDevice::empty_cache() {
+  context_.refuse_if_inherited();
+  for (Pool& pool : pools_) pool.empty();
+}
+
+}  // namespace isthmus::gpu

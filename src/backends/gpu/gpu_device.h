@@ -1,0 +1,50 @@
+// One device of a Driver: its queues, pools and kernels. Making one calls nothing in the driver.
+#pragma once
+
+#include <unordered_map>
+
+#include "backends/gpu/gpu_queue.h"
+#include "backends/gpu/kernel_cache.h"
+#include "backends/gpu/pool.h"
+
+namespace isthmus::gpu {
+
+// The most page-locked memory that a device keeps for staging.
+inline constexpr uint64_t kStagingBytes = uint64_t{64} << 20;
+
+class GpuDevice final : public Device {
+ public:
+  // `ordinal` is the driver's number for it, and `index` its place among those of its type.
+  GpuDevice(const IsthmusDriver& driver, int32_t ordinal, int index, const IsthmusDeviceInfo& info);
+
+  const QueuePtr& default_queue() override { return default_queue_; }
+  QueuePtr create_queue() override;
+  QueuePtr adopt_queue(NativeHandle stream, std::shared_ptr<void> keep_alive) override;
+  const QueuePtr& all_streams() override { return all_streams_; }
+  void synchronize() override;
+
+  Block allocate(size_t bytes, UsmKind kind, size_t alignment, Queue& queue) override;
+  void deallocate(const Block& block, std::vector<Use> uses) noexcept override;
+  MemoryStats memory_stats() override;
+  void empty_cache() override;
+
+  const Context& context() const { return context_; }
+  KernelCache& kernels() { return kernels_; }
+  Pool& staging_pool() { return pools_.back(); }
+  // Guards the table of queues and each queue's events.
+  ForkSafeMutex& mutex() { return mutex_; }
+  IsthmusStream resolve_stream(NativeHandle stream) const;
+  void forget_queue(IsthmusStream stream);
+
+ private:
+  Context context_;
+  ForkSafeMutex mutex_;
+  Ledger ledger_;
+  std::array<Pool, 4> pools_;  // by UsmKind, then staging
+  KernelCache kernels_;
+  std::unordered_map<IsthmusStream, std::weak_ptr<GpuQueue>> queues_;
+  QueuePtr default_queue_;
+  QueuePtr all_streams_;
+};
+
+}  // namespace isthmus::gpu

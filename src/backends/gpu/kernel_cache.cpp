@@ -1,0 +1,43 @@
+#include "backends/gpu/kernel_cache.h"
+
+#include "backends/gpu/disk_cache.h"
+#include "core/embedder.h"
+#include "core/trace.h"
+
+namespace isthmus::gpu {
+
+IsthmusKernel KernelCache::get(KernelKey key) {
+  {
+    const std::lock_guard lock(mutex_);
+    if (const auto found = loaded_.find(key.bits()); found != loaded_.end()) return found->second;
+  }
+  // Threads that miss together each load a copy, which is cheaper than making them take turns.
+  const BlockingScope blocking;
+  IsthmusKernel kernel = load_or_compile(key);
+  const std::lock_guard lock(mutex_);
+  return loaded_.try_emplace(key.bits(), kernel).first->second;
+}
+
+IsthmusKernel KernelCache::load_or_compile(KernelKey key) const {
+  const std::string source = kernel_source(key, context_.driver().dialect);
+  const std::string identity = target_ + "\n" + source;
+  const DiskCache disk(DiskCache::default_folder());
+  IsthmusKernel kernel = nullptr;
+
+  if (const auto stored = disk.read(identity)) {
+    ISTHMUS_TRACE("load {} for {} from the disk cache", key, context_.label());
+    if (context_.call_unless(kIsthmusFailed, &IsthmusDriver::load,
+                             static_cast<const void*>(stored->data()), stored->size(), &kernel))
+      return kernel;
+  }
+
+  ISTHMUS_TRACE("compile {} for {}", key, context_.label());
+  const void* binary = nullptr;
+  size_t bytes = 0;
+  context_.call(&IsthmusDriver::compile, source.c_str(), &binary, &bytes);
+  context_.call(&IsthmusDriver::load, binary, bytes, &kernel);
+  disk.write(identity, {static_cast<const char*>(binary), bytes});
+  return kernel;
+}
+
+}  // namespace isthmus::gpu

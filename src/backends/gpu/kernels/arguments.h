@@ -1,0 +1,78 @@
+// What the host passes to each family of kernels. Host and device code both include it.
+#pragma once
+
+#include "kernels/types.h"
+
+namespace isthmus::kernels {
+
+constexpr int kGroupSize = 256;
+// Independent accesses per thread in the kernels that use no local memory, to hide latency.
+constexpr int kItemsPerThread = 4;
+// The widest access to memory.
+constexpr int kVectorBytes = 16;
+
+// One digit of a flat index. Digit d stands for the position min(d * step, last): the last piece
+// of a cut axis moves back to overlap its neighbour, so all pieces are whole and need no bounds.
+template <class Index>
+struct Axis {
+  Index count;
+  Index multiplier, shift;  // divide by `count`
+  Index step, last;
+  Index to_stride, from_stride;  // in bytes
+};
+
+// A stretch of Arguments::axes, the fastest first, and the product of their counts.
+struct AxisList {
+  Int32 first, end;
+  Int64 count;
+};
+
+template <class Index>
+constexpr int kMaxAxes = sizeof(Index) == 4 ? 20 : 64;
+
+template <class Header, class IndexType>
+struct Arguments {
+  using Index = IndexType;
+  Header header;
+  Axis<Index> axes[kMaxAxes<Index>];
+};
+
+struct StridedHeader {
+  AxisList items;
+  Int32 tail;  // elements after the last whole vector of a contiguous copy
+};
+
+// One side of a tile. Each thread takes a column, and walks all the rows.
+struct TileSide {
+  AxisList columns, rows;
+};
+
+struct TiledHeader {
+  AxisList tiles;
+  TileSide load, store;
+  Int32 first_element;  // where the element whose indices are all zero lies in the tile
+};
+
+// The row tables, which come before the tile in local memory, have at most this many entries each.
+constexpr int kMaxTileRows = kGroupSize;
+
+struct TransposeHeader {
+  AxisList tiles;
+  Int64 dst_row_stride, src_row_stride;  // in bytes
+};
+
+// A transposition's tile is made of squares with rows of this many bytes.
+constexpr int kSquareBytes = 128;
+
+struct FillHeader {
+  AxisList items;  // `to` is the start of a row, and `from` the offset in it
+  Int64 row_bytes;
+  UInt32 pattern[4];  // the value, repeated
+};
+
+struct RampHeader {
+  Int64 size;
+  UInt64 start, step;  // their bits
+};
+
+}  // namespace isthmus::kernels

@@ -1,0 +1,114 @@
+// What every kernel uses. Like all headers in this folder, it is compiled at run time, after the
+// Driver's dialect, which defines:
+//
+//   ISTHMUS_GLOBAL, ISTHMUS_LOCAL      address spaces
+//   ISTHMUS_KERNEL                     what precedes the entry point's name
+//   ISTHMUS_LAST_PARAMETER(type)       declares `arguments`, and whatever must follow it
+//   ISTHMUS_DECLARE_SCRATCH            makes `scratch` the group's local memory, aligned to 16
+//   ISTHMUS_AFTER_KERNEL               anything that must follow the entry point
+//   group_index(), thread_index(), group_barrier()
+//   multiply_high(a, b)                for UInt32 and UInt64
+//   select_bytes(low, high, selector)  four of eight bytes, by the selector's four nibbles
+//   start_copy(to, from), finish_copies()   from global to local memory, asynchronous if it can be
+//
+// and, if it also defines ISTHMUS_NATIVE_FLOAT16, native_widen and native_narrow, which must equal
+// widen and narrow for all but NaNs.
+#pragma once
+
+#include "backends/gpu/kernels/arguments.h"
+#include "kernels/cast.h"
+
+namespace isthmus::kernels {
+
+template <class T, int kCount>
+struct alignas(sizeof(T) * kCount) Pack {
+  T at[kCount];
+};
+
+// The type that moves this many bytes in one access.
+template <int kBytes>
+struct WordOf {
+  using Type = Pack<UInt32, kBytes / 4>;
+};
+template <>
+struct WordOf<1> {
+  using Type = UInt8;
+};
+template <>
+struct WordOf<2> {
+  using Type = UInt16;
+};
+template <int kBytes>
+using Word = typename WordOf<kBytes>::Type;
+
+template <class T>
+ISTHMUS_INLINE T load(ISTHMUS_GLOBAL const char* address) {
+  return bit_cast<T, Word<sizeof(T)>>(*(ISTHMUS_GLOBAL const Word<sizeof(T)>*)address);
+}
+
+template <class T>
+ISTHMUS_INLINE void store(ISTHMUS_GLOBAL char* address, T value) {
+  *(ISTHMUS_GLOBAL Word<sizeof(T)>*)address = bit_cast<Word<sizeof(T)>, T>(value);
+}
+
+template <class T>
+ISTHMUS_INLINE T load_local(ISTHMUS_LOCAL const char* address) {
+  return bit_cast<T, Word<sizeof(T)>>(*(ISTHMUS_LOCAL const Word<sizeof(T)>*)address);
+}
+
+template <class Index>
+struct alignas(2 * sizeof(Index)) Offsets {
+  Index to, from;
+};
+
+// The high half of the unsigned product.
+ISTHMUS_INLINE Int32 high_product(Int32 a, Int32 b) { return multiply_high(UInt32(a), UInt32(b)); }
+ISTHMUS_INLINE Int64 high_product(Int64 a, Int64 b) { return multiply_high(UInt64(a), UInt64(b)); }
+ISTHMUS_INLINE UInt32 as_unsigned(Int32 x) { return x; }
+ISTHMUS_INLINE UInt64 as_unsigned(Int64 x) { return x; }
+
+// The byte offsets of the `index`th point of a list of axes.
+template <class Args, class Index = typename Args::Index>
+ISTHMUS_INLINE Offsets<Index> locate(const Args& arguments, AxisList list,
+                                     typename Args::Index index) {
+  Offsets<Index> offsets{0, 0};
+#pragma unroll 1
+  for (int i = list.first; i < list.end; ++i) {
+    const Axis<Index> axis = arguments.axes[i];
+    const Index quotient =
+        (as_unsigned(high_product(index, axis.multiplier)) + as_unsigned(index)) >> axis.shift;
+    const Index wanted = (index - quotient * axis.count) * axis.step;
+    const Index position = wanted < axis.last ? wanted : axis.last;
+    offsets.to += position * axis.to_stride;
+    offsets.from += position * axis.from_stride;
+    index = quotient;
+  }
+  return offsets;
+}
+
+// The first of this thread's kItemsPerThread items, which lie kGroupSize apart.
+template <class Index>
+ISTHMUS_INLINE Index first_item() {
+  return Index(group_index()) * (kGroupSize * kItemsPerThread) + Index(thread_index());
+}
+
+// `cast`, bit for bit, through the device's own float16 instructions where it has them.
+template <class To, class From>
+ISTHMUS_INLINE To convert(From x) {
+#ifdef ISTHMUS_NATIVE_FLOAT16
+  constexpr bool kRoundsTwice = kSame<From, double> || kSame<From, Complex128>;
+  if constexpr (kSame<From, Float16> && !kSame<To, Float16>) {
+    const float wide = native_widen(x);
+    const UInt32 nan = (UInt32(x.bits & 0x8000) << 16) | 0x7fc00000U | (UInt32(x.bits) << 13);
+    return cast<To>(wide == wide ? wide : bit_cast<float>(nan));
+  } else if constexpr (kSame<To, Float16> && !kSame<From, Float16> && !kRoundsTwice) {
+    const float wide = cast<float>(x);
+    const auto bits = bit_cast<UInt32>(wide);
+    const auto nan = UInt16(((bits >> 16) & 0x8000) | 0x7e00 | ((bits >> 13) & 0x3ff));
+    return {wide == wide ? native_narrow(wide).bits : nan};
+  } else
+#endif
+    return cast<To>(x);
+}
+
+}  // namespace isthmus::kernels

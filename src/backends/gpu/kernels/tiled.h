@@ -1,0 +1,79 @@
+// Copies any layout through a tile in local memory: a box over several axes, read in the source's
+// order and written in the destination's. It serves odd transpositions, short axes such as RGB,
+// flips and misaligned rows alike.
+//
+// The source is read in aligned granules of kGranule bytes. The tile's strides equal the source's
+// modulo kGranule, so granules land aligned whatever the alignment of each row. A granule may hold
+// bytes beside the array's, but always holds some of its own, so reading it cannot fault.
+#pragma once
+
+#include "backends/gpu/kernels/common.h"
+
+namespace isthmus::kernels {
+
+template <class Args, class Index>
+ISTHMUS_INLINE void tabulate_rows(ISTHMUS_LOCAL Offsets<Index>* table, const Args& arguments,
+                                  AxisList rows) {
+  const Int32 row = thread_index();
+  if (row >= Int32(rows.count)) return;
+  const Offsets<Index> offsets = locate(arguments, rows, row);
+  table[row].to = offsets.to;
+  table[row].from = offsets.from;
+}
+
+// `src` is such that each tile's offset leads to its lowest address.
+template <class To, class From, int kVector, int kGranule, class Args>
+ISTHMUS_INLINE void copy_tiled(ISTHMUS_GLOBAL char* dst, ISTHMUS_GLOBAL const char* src,
+                               const Args& arguments, ISTHMUS_LOCAL char* scratch) {
+  using Index = typename Args::Index;
+  using Granule = Word<kGranule>;
+  constexpr Index kAlign = kGranule > sizeof(From) ? -kGranule : -1;
+  const TiledHeader header = arguments.header;
+  const auto load_rows = Int32(header.load.rows.count);
+  const auto store_rows = Int32(header.store.rows.count);
+  const Int32 thread = thread_index();
+
+  ISTHMUS_LOCAL auto* load_table = (ISTHMUS_LOCAL Offsets<Index>*)scratch;
+  ISTHMUS_LOCAL auto* store_table = load_table + load_rows;
+  // Room for the widest entries, so that the host need not know the index type.
+  ISTHMUS_LOCAL char* tile = scratch + (load_rows + store_rows) * sizeof(Offsets<Int64>);
+
+  const Offsets<Index> origin = locate(arguments, header.tiles, group_index());
+  const auto lead = Int32(UInt64(src + origin.from) & ~kAlign);
+  src += origin.from - lead;
+
+  tabulate_rows(load_table, arguments, header.load.rows);
+  const Offsets<Index> source = locate(arguments, header.load.columns, thread);
+  group_barrier();
+  if (thread < Int32(header.load.columns.count)) {
+#pragma unroll 4
+    for (int row = 0; row < load_rows; ++row) {
+      const auto to = Int32((lead + source.to + load_table[row].to) & kAlign);
+      const Index from = (lead + source.from + load_table[row].from) & kAlign;
+      start_copy((ISTHMUS_LOCAL Granule*)(tile + to), (ISTHMUS_GLOBAL const Granule*)(src + from));
+    }
+  }
+
+  tabulate_rows(store_table, arguments, header.store.rows);
+  Int32 places[kVector];
+#pragma unroll
+  for (int j = 0; j < kVector; ++j) {
+    const Offsets<Index> column = locate(arguments, header.store.columns, thread * kVector + j);
+    places[j] = header.first_element + lead + Int32(column.from);
+    if (j == 0) dst += origin.to + column.to;
+  }
+  finish_copies();
+  group_barrier();
+  if (thread * kVector >= Int32(header.store.columns.count)) return;
+#pragma unroll 4
+  for (int row = 0; row < store_rows; ++row) {
+    const auto from = Int32(store_table[row].from);
+    Pack<To, kVector> results;
+#pragma unroll
+    for (int j = 0; j < kVector; ++j)
+      results.at[j] = convert<To, From>(load_local<From>(tile + (places[j] + from)));
+    store(dst + store_table[row].to, results);
+  }
+}
+
+}  // namespace isthmus::kernels

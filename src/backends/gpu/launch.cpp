@@ -1,0 +1,70 @@
+#include "backends/gpu/launch.h"
+
+#include <bit>
+#include <cstdlib>
+
+#include "core/error.h"
+
+namespace isthmus::gpu {
+namespace {
+
+// Kernels step a little past their last item and byte before they check.
+constexpr int64_t kLargestNarrow = INT32_MAX - (int64_t{1} << 16);
+
+// Division by a constant, after Granlund and Montgomery. Twice is an unsigned type of two Indexes.
+template <class Index, class Twice>
+void write_axis(const Digit& digit, std::byte* out) {
+  const int shift = std::bit_width(static_cast<uint64_t>(digit.count - 1));
+  const Twice excess = (Twice{1} << shift) - digit.count;
+  const kernels::Axis<Index> axis{
+      static_cast<Index>(digit.count),
+      static_cast<Index>((excess << (8 * sizeof(Index))) / digit.count + 1),
+      shift,
+      static_cast<Index>(digit.step),
+      static_cast<Index>(digit.last),
+      static_cast<Index>(digit.to_stride),
+      static_cast<Index>(digit.from_stride),
+  };
+  std::memcpy(out, &axis, sizeof axis);
+}
+
+}  // namespace
+
+int64_t row_alignment(const Operand& operand, int inner_axis) {
+  uint64_t bits = reinterpret_cast<std::uintptr_t>(operand.data) | kernels::kVectorBytes;
+  for (int axis = 0; axis < operand.strides.size(); ++axis)
+    if (axis != inner_axis) bits |= operand.strides[axis] * itemsize(operand.dtype);
+  return int64_t{1} << std::countr_zero(bits);
+}
+
+void ArgumentWriter::add(const Digit& digit) {
+  if (digit.count == 1) return;
+  if (size_ == kernels::kMaxAxes<int64_t>)
+    fail(ValueError, "this copy has more axes than a kernel can walk. Copy it in parts.");
+  digits_[size_++] = digit;
+}
+
+kernels::AxisList ArgumentWriter::end_list() {
+  kernels::AxisList list{list_start_, size_, 1};
+  for (; list_start_ < size_; ++list_start_) list.count *= digits_[list_start_].count;
+  wide_ |= list.count > kLargestNarrow;
+  return list;
+}
+
+void ArgumentWriter::cover(const Dims& shape, const Operand& operand) {
+  int64_t reach = 1;
+  for (int axis = 0; axis < shape.size(); ++axis)
+    reach += (shape[axis] - 1) * std::abs(operand.strides[axis]);
+  wide_ |= reach * itemsize(operand.dtype) > kLargestNarrow;
+}
+
+void ArgumentWriter::write_axes(std::byte* axes, bool wide) const {
+  for (int i = 0; i < size_; ++i) {
+    if (wide)
+      write_axis<int64_t, unsigned __int128>(digits_[i], axes + i * sizeof(kernels::Axis<int64_t>));
+    else
+      write_axis<int32_t, uint64_t>(digits_[i], axes + i * sizeof(kernels::Axis<int32_t>));
+  }
+}
+
+}  // namespace isthmus::gpu

@@ -1,0 +1,85 @@
+// A Launch is one kernel call, worked out in full but tied to no device yet.
+#pragma once
+
+#include <cstring>
+
+#include "backends/gpu/kernel_source.h"
+#include "backends/gpu/kernels/arguments.h"
+#include "core/task.h"
+
+namespace isthmus::gpu {
+
+struct Launch {
+  using Largest = kernels::Arguments<kernels::TiledHeader, int64_t>;
+
+  Launch() {}  // NOLINT(modernize-use-equals-default): that would zero `arguments`
+
+  KernelKey key;
+  int64_t groups = 0;
+  uint32_t local_bytes = 0;
+  uint32_t argument_bytes = 0;
+  std::byte* dst = nullptr;
+  const std::byte* src = nullptr;  // null for the families that read nothing
+  alignas(Largest) std::byte arguments[sizeof(Largest)];
+};
+
+// Each picks the family for a simplified task whose operands a kernel can reach.
+Launch lower(const CopyTask& task);
+Launch lower(const FillTask& task);
+Launch lower(const RampTask& task);
+
+constexpr int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
+
+// The largest power of two, up to a vector, that divides the address of every row's start.
+int64_t row_alignment(const Operand& operand, int inner_axis);
+
+// A kernels::Axis before its index type is chosen. Strides are in bytes.
+struct Digit {
+  int64_t count, step, last, to_stride, from_stride;
+
+  static Digit whole(int64_t length, int64_t to_stride, int64_t from_stride) {
+    return {length, 1, length - 1, to_stride, from_stride};
+  }
+  // The starts of pieces of `piece` values, and the values within the first piece.
+  Digit pieces(int64_t piece) const {
+    return {divide_up(count, piece), step * piece, last - (piece - 1) * step, to_stride,
+            from_stride};
+  }
+  Digit first(int64_t piece) const {
+    return {piece, step, (piece - 1) * step, to_stride, from_stride};
+  }
+};
+
+// Collects a kernel's axes, list by list, and writes its arguments with the narrowest index type.
+class ArgumentWriter {
+ public:
+  void add(const Digit& digit);
+  // The axes added since the last call.
+  kernels::AxisList end_list();
+
+  // Offsets in the operands of `shape` must fit the index type.
+  void cover(const Dims& shape, const Operand& operand);
+
+  template <class Header>
+  void write(const Header& header, Launch& launch) const {
+    using Narrow = kernels::Arguments<Header, int32_t>;
+    using Wide = kernels::Arguments<Header, int64_t>;
+    static_assert(sizeof(Wide) <= sizeof launch.arguments);
+    static_assert(offsetof(Narrow, axes) == sizeof header && offsetof(Wide, axes) == sizeof header);
+    launch.key.wide = wide_ || size_ > kernels::kMaxAxes<int32_t>;
+    launch.argument_bytes = launch.key.wide ? sizeof(Wide) : sizeof(Narrow);
+    std::memset(launch.arguments, 0, launch.argument_bytes);
+    std::memcpy(launch.arguments, &header, sizeof header);
+    write_axes(launch.arguments + sizeof header, launch.key.wide);
+  }
+
+ private:
+  void write_axes(std::byte* axes, bool wide) const;
+
+  Digit digits_[kernels::kMaxAxes<int64_t>];
+  int size_ = 0;
+  int list_start_ = 0;
+  bool wide_ = false;
+};
+
+}  // namespace isthmus::gpu

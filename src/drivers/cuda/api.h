@@ -1,0 +1,101 @@
+// The few functions of the CUDA driver that we call, resolved at run time by their versioned names.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+
+namespace isthmus::cuda {
+
+using Result = int;
+using Handle = void*;  // a context, stream, event, module or function
+
+// Values of CUDA's enumerations and flags.
+enum : Result {
+  kSuccess = 0,
+  kErrorOutOfMemory = 2,
+  kErrorNotInitialized = 3,
+  kErrorNoDevice = 100,
+  kErrorNotReady = 600,
+  kErrorAlreadyRegistered = 712,
+};
+enum : int { kMultiprocessorCount = 16, kCapabilityMajor = 75, kCapabilityMinor = 76 };
+enum : int {
+  kPointerMemoryType = 2,
+  kPointerIsManaged = 8,
+  kPointerDevice = 9,
+  kPointerRangeStart = 11,
+  kPointerRangeSize = 12,
+};
+inline constexpr unsigned kMemoryTypeHost = 1;
+inline constexpr unsigned kHostPortableAndMapped = 0x1 | 0x2;
+inline constexpr unsigned kHostReadOnly = 0x8;
+inline constexpr unsigned kAttachGlobal = 0x1;
+inline constexpr unsigned kStreamNonBlocking = 0x1;
+inline constexpr unsigned kEventUntimed = 0x2;
+inline constexpr std::uintptr_t kPerThreadStream = 2;
+
+// X(name, version suffix, parameters). Device pointers are 64-bit, and passed as host pointers are.
+#define ISTHMUS_CUDA_FUNCTIONS(X)                                                           \
+  X(cuInit, "", unsigned)                                                                   \
+  X(cuDriverGetVersion, "", int*)                                                           \
+  X(cuGetErrorName, "", Result, const char**)                                               \
+  X(cuGetErrorString, "", Result, const char**)                                             \
+  X(cuDeviceGetCount, "", int*)                                                             \
+  X(cuDeviceGet, "", int*, int)                                                             \
+  X(cuDeviceGetName, "", char*, int, int)                                                   \
+  X(cuDeviceGetAttribute, "", int*, int, int)                                               \
+  X(cuDeviceTotalMem, "_v2", size_t*, int)                                                  \
+  X(cuDevicePrimaryCtxRetain, "", Handle*, int)                                             \
+  X(cuDevicePrimaryCtxGetState, "", int, unsigned*, int*)                                   \
+  X(cuCtxGetCurrent, "", Handle*)                                                           \
+  X(cuCtxPushCurrent, "_v2", Handle)                                                        \
+  X(cuCtxPopCurrent, "_v2", Handle*)                                                        \
+  X(cuCtxSynchronize, "", void)                                                             \
+  X(cuMemGetInfo, "_v2", size_t*, size_t*)                                                  \
+  X(cuMemAlloc, "_v2", void**, size_t)                                                      \
+  X(cuMemAllocManaged, "", void**, size_t, unsigned)                                        \
+  X(cuMemHostAlloc, "", void**, size_t, unsigned)                                           \
+  X(cuMemFree, "_v2", void*)                                                                \
+  X(cuMemFreeHost, "", void*)                                                               \
+  X(cuMemHostRegister, "_v2", void*, size_t, unsigned)                                      \
+  X(cuMemHostUnregister, "", void*)                                                         \
+  X(cuPointerGetAttributes, "", unsigned, int*, void**, const void*)                        \
+  X(cuMemcpyAsync, "", void*, const void*, size_t, Handle)                                  \
+  X(cuMemsetD8Async, "", void*, unsigned char, size_t, Handle)                              \
+  X(cuStreamCreate, "", Handle*, unsigned)                                                  \
+  X(cuStreamDestroy, "_v2", Handle)                                                         \
+  X(cuStreamGetCtx, "", Handle, Handle*)                                                    \
+  X(cuStreamQuery, "", Handle)                                                              \
+  X(cuStreamSynchronize, "", Handle)                                                        \
+  X(cuStreamWaitEvent, "", Handle, Handle, unsigned)                                        \
+  X(cuEventCreate, "", Handle*, unsigned)                                                   \
+  X(cuEventDestroy, "_v2", Handle)                                                          \
+  X(cuEventRecord, "", Handle, Handle)                                                      \
+  X(cuEventQuery, "", Handle)                                                               \
+  X(cuEventSynchronize, "", Handle)                                                         \
+  X(cuEventElapsedTime, "", float*, Handle, Handle)                                         \
+  X(cuModuleLoadData, "", Handle*, const void*)                                             \
+  X(cuModuleUnload, "", Handle)                                                             \
+  X(cuModuleGetFunction, "", Handle*, Handle, const char*)                                  \
+  X(cuLaunchKernel, "", Handle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, \
+    unsigned, Handle, const void**, void**)
+
+struct Api {
+#define ISTHMUS_ROW(name, suffix, ...) Result (*name)(__VA_ARGS__);
+  ISTHMUS_CUDA_FUNCTIONS(ISTHMUS_ROW)
+#undef ISTHMUS_ROW
+  Result (*cuCtxRecordEvent)(Handle, Handle);  // null before CUDA 12.5
+  int version;                                 // 1000 * major + 10 * minor
+};
+
+// Opens and starts the driver. Raises RuntimeError saying what is missing.
+Api open_api();
+
+// "CUDA_ERROR_OUT_OF_MEMORY (out of memory)"
+std::string describe_result(const Api& api, Result result);
+
+// "12.8"
+std::string version_text(int version);
+
+}  // namespace isthmus::cuda

@@ -1,0 +1,21 @@
+// Compiling kernels with NVRTC, which is opened on the first call. It needs no GPU and no driver.
+#pragma once
+
+#include <string>
+
+namespace isthmus::cuda {
+
+struct Target {
+  int architecture;    // 10 * major + minor of the compute capability
+  int driver_version;  // 1000 * major + 10 * minor
+};
+
+// All that decides whether a binary is right for the target. It leaves out NVRTC's version, which
+// only opening NVRTC could tell: a binary from any version that the driver loads is as good.
+std::string to_text(Target target);
+
+// Machine code, or PTX if NVRTC is older than the GPU. Raises RuntimeError with the compiler's log,
+// or saying what to install.
+std::string compile(const char* source, Target target);
+
+}  // namespace isthmus::cuda

@@ -1,0 +1,64 @@
+// The CUDA dialect: see backends/gpu/kernels/common.h. Only NVRTC compiles it.
+#pragma once
+
+#include "kernels/types.h"
+
+#define ISTHMUS_GLOBAL
+#define ISTHMUS_LOCAL
+#define ISTHMUS_KERNEL extern "C" __global__ __launch_bounds__(kGroupSize) void
+#if __CUDA_ARCH__ >= 700
+#define ISTHMUS_LAST_PARAMETER(type) const __grid_constant__ type arguments
+#else
+#define ISTHMUS_LAST_PARAMETER(type) const type arguments
+#endif
+#define ISTHMUS_DECLARE_SCRATCH extern __shared__ __align__(16) char scratch[];
+#define ISTHMUS_AFTER_KERNEL
+#define ISTHMUS_NATIVE_FLOAT16
+
+namespace isthmus::kernels {
+
+ISTHMUS_INLINE UInt32 group_index() { return blockIdx.x; }
+ISTHMUS_INLINE UInt32 thread_index() { return threadIdx.x; }
+ISTHMUS_INLINE void group_barrier() { __syncthreads(); }
+
+ISTHMUS_INLINE UInt32 multiply_high(UInt32 a, UInt32 b) { return __umulhi(a, b); }
+ISTHMUS_INLINE UInt64 multiply_high(UInt64 a, UInt64 b) { return __umul64hi(a, b); }
+ISTHMUS_INLINE UInt32 select_bytes(UInt32 low, UInt32 high, UInt32 selector) {
+  return __byte_perm(low, high, selector);
+}
+
+// The assembly names no memory, so that loads of the next addresses may pass it. Nothing reads the
+// destination before finish_copies.
+template <class Granule>
+ISTHMUS_INLINE void start_copy(Granule* to, const Granule* from) {
+#if __CUDA_ARCH__ >= 800
+  const auto place = UInt32(__cvta_generic_to_shared(to));
+  if constexpr (sizeof(Granule) == 16)
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(place), "l"(from));
+  else if constexpr (sizeof(Granule) >= 4)
+    asm volatile("cp.async.ca.shared.global [%0], [%1], %2;" ::"r"(place), "l"(from),
+                 "n"(sizeof(Granule)));
+  else
+#endif
+    *to = *from;
+}
+
+ISTHMUS_INLINE void finish_copies() {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.wait_all;" ::: "memory");
+#endif
+}
+
+ISTHMUS_INLINE float native_widen(Float16 x) {
+  float result;
+  asm("cvt.f32.f16 %0, %1;" : "=f"(result) : "h"(x.bits));
+  return result;
+}
+
+ISTHMUS_INLINE Float16 native_narrow(float x) {
+  Float16 result;
+  asm("cvt.rn.f16.f32 %0, %1;" : "=h"(result.bits) : "f"(x));
+  return result;
+}
+
+}  // namespace isthmus::kernels

@@ -1,0 +1,141 @@
+// A Driver is all that the GPU back end knows of a vendor's runtime. It is a C table, so that a
+// plugin links nothing of ours.
+//
+// Entries are only ever appended; `size` says how many a Driver has. Any entry may be called on any
+// thread. None throws, and none is called in a child forked after `start`. Only those marked
+// "Blocks" may wait for the device.
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+// Changes only if an existing entry or structure does.
+#define ISTHMUS_DRIVER_VERSION 1
+
+typedef enum IsthmusStatus {
+  kIsthmusOk,
+  kIsthmusNotReady,     // a query's "no"
+  kIsthmusUnsupported,  // only where an entry says so: the back end then takes another way
+  kIsthmusOutOfMemory,
+  kIsthmusBadArgument,  // the user's
+  kIsthmusFailed,
+} IsthmusStatus;
+
+typedef enum IsthmusMemoryKind {
+  kIsthmusDeviceMemory,
+  kIsthmusSharedMemory,
+  kIsthmusHostMemory,
+} IsthmusMemoryKind;
+
+typedef enum IsthmusDeviceType { kIsthmusCpu, kIsthmusGpu, kIsthmusAccelerator } IsthmusDeviceType;
+
+// An in-order queue, by its native handle. Zero is the device's default one.
+typedef uintptr_t IsthmusStream;
+// Stands for every stream of the device, other libraries' too, in `wait_stream` and `record`.
+#define ISTHMUS_ALL_STREAMS UINTPTR_MAX
+
+typedef struct IsthmusEventObject* IsthmusEvent;
+typedef struct IsthmusKernelObject* IsthmusKernel;
+
+// Every allocation is aligned to this many bytes.
+#define ISTHMUS_DRIVER_ALIGNMENT 256
+
+typedef struct IsthmusDeviceInfo {
+  char name[256];
+  char driver_version[64];
+  // All that decides, beside its source, whether a compiled kernel is right for this device.
+  char kernel_target[256];
+  IsthmusDeviceType type;
+  int32_t dlpack_type;
+  int32_t compute_units;
+  uint64_t memory_bytes;
+} IsthmusDeviceInfo;
+
+typedef struct IsthmusPointerInfo {
+  int32_t device;  // negative if the driver does not know the address
+  IsthmusMemoryKind kind;
+  void* base;
+  size_t bytes;  // 0 if it cannot tell
+} IsthmusPointerInfo;
+
+// A kernel's parameters are its pointers, then one structure by value.
+typedef struct IsthmusLaunch {
+  IsthmusKernel kernel;
+  uint32_t groups;  // below 2^31
+  uint32_t group_size;
+  uint32_t local_bytes;    // at most 48 KB
+  uint32_t pointer_count;  // at most ISTHMUS_MAX_POINTERS
+  const void* const* pointers;
+  const void* arguments;
+  size_t argument_bytes;
+} IsthmusLaunch;
+#define ISTHMUS_MAX_POINTERS 32
+#define ISTHMUS_KERNEL_NAME "isthmus_main"
+
+typedef struct IsthmusDriver {
+  uint32_t version;
+  uint32_t size;     // of this structure, as the Driver was built
+  const char* name;  // the back end's, as in filter strings
+  // Source text that defines the names listed in backends/gpu/kernels/common.h.
+  const char* dialect;
+
+  // The cause of this thread's last failure, and the way out, as whole sentences.
+  const char* (*error_text)(void);
+  // Blocks. Called once, before any entry below.
+  IsthmusStatus (*start)(int32_t* device_count);
+  IsthmusStatus (*describe)(int32_t device, IsthmusDeviceInfo* info);
+
+  // Both block. No work is using memory that is released.
+  IsthmusStatus (*allocate)(int32_t device, IsthmusMemoryKind kind, size_t bytes, void** data);
+  IsthmusStatus (*release)(int32_t device, IsthmusMemoryKind kind, void* data);
+  IsthmusStatus (*find_pointer)(const void* address, IsthmusPointerInfo* info);
+  // Both block. Unsupported if there is no use in it, or the range is page-locked already.
+  IsthmusStatus (*pin)(void* data, size_t bytes, int32_t writable);
+  IsthmusStatus (*unpin)(void* data);
+
+  IsthmusStatus (*create_stream)(int32_t device, IsthmusStream* stream);
+  // Its pending work still runs.
+  IsthmusStatus (*destroy_stream)(int32_t device, IsthmusStream stream);
+  // Checks somebody else's handle, and turns any other name of the default stream into zero.
+  IsthmusStatus (*resolve_stream)(int32_t device, IsthmusStream* stream);
+  IsthmusStatus (*query_stream)(int32_t device, IsthmusStream stream);
+  // Blocks.
+  IsthmusStatus (*wait_stream)(int32_t device, IsthmusStream stream);
+
+  // A new event after the stream's work so far. May be unsupported for ISTHMUS_ALL_STREAMS.
+  IsthmusStatus (*record)(int32_t device, IsthmusStream stream, int32_t timed, IsthmusEvent* event);
+  // Orderings that were made with it still hold.
+  IsthmusStatus (*destroy_event)(int32_t device, IsthmusEvent event);
+  IsthmusStatus (*query_event)(int32_t device, IsthmusEvent event);
+  // Blocks.
+  IsthmusStatus (*wait_event)(int32_t device, IsthmusEvent event);
+  // Later work on the stream starts after the event. May be unsupported for another device's.
+  IsthmusStatus (*order_after)(int32_t device, IsthmusStream stream, IsthmusEvent event);
+  // Both events are timed and done.
+  IsthmusStatus (*seconds_between)(int32_t device, IsthmusEvent start, IsthmusEvent end,
+                                   double* seconds);
+
+  // Between this device's memory and any host memory. Blocks only if that is not page-locked.
+  IsthmusStatus (*copy)(int32_t device, IsthmusStream stream, void* dst, const void* src,
+                        size_t bytes);
+  IsthmusStatus (*set_bytes)(int32_t device, IsthmusStream stream, void* dst, uint8_t value,
+                             size_t bytes);
+
+  // Blocks. The binary is valid until this thread's next call of `compile`.
+  IsthmusStatus (*compile)(int32_t device, const char* source, const void** binary, size_t* bytes);
+  // Blocks. The kernel is ISTHMUS_KERNEL_NAME, and stays loaded.
+  IsthmusStatus (*load)(int32_t device, const void* binary, size_t bytes, IsthmusKernel* kernel);
+  IsthmusStatus (*launch)(int32_t device, IsthmusStream stream, const IsthmusLaunch* launch);
+} IsthmusDriver;
+
+// What a plugin exports under this name: its Drivers from index 0, then null.
+typedef const IsthmusDriver* (*IsthmusPluginEntry)(uint32_t index);
+#define ISTHMUS_PLUGIN_ENTRY "isthmus_driver"
+
+#ifdef __cplusplus
+}
+#endif
