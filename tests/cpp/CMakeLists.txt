@@ -7,7 +7,10 @@ else()
   find_package(GTest REQUIRED)
 endif()
 
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_executable(isthmus_tests ${sources})
 target_include_directories(isthmus_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(isthmus_tests PRIVATE isthmus GTest::gtest_main)
+
+add_subdirectory(../driver driver)
+add_dependencies(isthmus_tests isthmus_test_driver)

@@ -189,6 +189,8 @@ void GpuQueue::order_after(IsthmusStream stream, const Fence& fence) const {
 
 void GpuQueue::lead(const GpuQueue& follower, IsthmusStream stream, Ticket ticket) {
   if (is_known_done(ticket)) return;
+  // Asked a second time, as for an array that another queue reads again and again.
+  if (find_milestone(ticket).fence && is_done(ticket)) return;
   if (const Milestone milestone = find_or_add_milestone(ticket); milestone.fence)
     follower.order_after(stream, *milestone.fence);
   else

@@ -5,7 +5,6 @@
 #include "backends/gpu/dispatch.h"
 #include "backends/gpu/staging.h"
 #include "backends/gpu/tuning.h"
-#include "backends/host/copy.h"
 #include "core/embedder.h"
 #include "core/trace.h"
 
@@ -115,15 +114,6 @@ void transfer_staged(GpuQueue& queue, const Parcel& parcel, End host_end) {
   }
 }
 
-// Page-locked memory is the host's own, so no bus lies between it and other host memory.
-void copy_on_host(const CopyTask& task) {
-  ISTHMUS_TRACE("transfer nothing: shape {} is copied within the host's memory", task.shape);
-  task.src.buffer->uses().wait(Access::Read);
-  task.dst.buffer->uses().wait(Access::Write);
-  const BlockingScope blocking;
-  host::copy(task);
-}
-
 // Through blocks on the host, which works between any two devices of any Drivers.
 void transfer_between_devices(GpuQueue& target, const CopyTask& task) {
   auto& source = dynamic_cast<GpuQueue&>(*task.src.buffer->device().default_queue());
@@ -165,7 +155,6 @@ void transfer(GpuQueue& queue, const CopyTask& task) {
   const bool uploads = task.src.buffer->device().is_host();
   if (!uploads && !task.dst.buffer->device().is_host())
     return transfer_between_devices(queue, task);
-  if ((uploads ? task.dst : task.src).buffer->kind() == UsmKind::Host) return copy_on_host(task);
 
   const End host_end = uploads ? End::Source : End::Destination;
   const Parcel parcel(task, host_end);

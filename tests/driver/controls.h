@@ -1,0 +1,23 @@
+// What tests may ask of the test Driver, beside its table. The plugin exports these by name.
+#pragma once
+
+#include <cstdint>
+
+#pragma GCC visibility push(default)
+extern "C" {
+
+// The `nth` call from now (1 is the next) of "allocate", "compile", "copy" or "launch" fails. Zero
+// takes that back.
+void isthmus_test_fail(const char* call, int64_t nth);
+
+// "allocate", "compile", "copy", "launch", "record" or "wait": the calls so far. "pending": copies
+// and kernels that have not run. "events", "streams", "pinned" or "bytes": what is held now.
+int64_t isthmus_test_count(const char* what);
+
+// Of device and shared memory together, on each device.
+void isthmus_test_set_memory_limit(uint64_t bytes);
+
+// Whether one event can stand for all streams, as in CUDA from 12.5.
+void isthmus_test_set_records_all_streams(int32_t can);
+}
+#pragma GCC visibility pop

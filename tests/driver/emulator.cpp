@@ -1,0 +1,158 @@
+// The fortified longjmp refuses to change stacks.
+#undef _FORTIFY_SOURCE
+
+#include "emulator.h"
+
+#include <dlfcn.h>
+#include <setjmp.h>
+#include <ucontext.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
+#include <memory>
+#include <sstream>
+#include <stdexcept>
+
+namespace isthmus::emulator {
+namespace {
+
+namespace fs = std::filesystem;
+
+// A misaligned access traps, as it does on a GPU.
+constexpr const char* kOptions =
+    " -std=c++17 -O1 -w -pipe -shared -fPIC -nostdlib -fno-exceptions -fno-stack-protector"
+    " -fno-strict-aliasing -ffp-contract=off -fsanitize=alignment"
+    " -fsanitize-undefined-trap-on-error";
+
+class TemporaryFolder {
+ public:
+  TemporaryFolder() : path_(fs::temp_directory_path() / "isthmus-XXXXXX") {
+    if (!mkdtemp(path_.data())) throw std::runtime_error("cannot make the folder " + path_ + ".");
+  }
+  TemporaryFolder(const TemporaryFolder&) = delete;
+  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
+  ~TemporaryFolder() {
+    std::error_code ignored;
+    fs::remove_all(path_, ignored);
+  }
+
+  std::string file(const char* name) const { return path_ + "/" + name; }
+
+ private:
+  std::string path_;
+};
+
+std::string read_file(const std::string& path) {
+  std::ostringstream contents;
+  contents << std::ifstream(path, std::ios::binary).rdbuf();
+  return contents.str();
+}
+
+std::string shell_word(const std::string& word) {
+  std::string quoted = "'";
+  for (const char letter : word) quoted += letter == '\'' ? "'\\''" : std::string(1, letter);
+  return quoted + "'";
+}
+
+// Fibers are made with ucontext but switched with _longjmp, which makes no system call.
+struct Fiber {
+  static constexpr size_t kStackBytes = 64 << 10;
+  std::unique_ptr<char[]> stack{new char[kStackBytes]};
+  jmp_buf resume_point;
+  bool finished = false;
+};
+
+struct Group {
+  std::vector<std::unique_ptr<Fiber>> fibers;
+  jmp_buf scheduler;
+  const Call* call = nullptr;
+  EmulatedThread thread{};
+};
+Group& group = *new Group;
+
+void yield() {
+  if (!_setjmp(group.fibers[group.thread.index]->resume_point)) _longjmp(group.scheduler, 1);
+}
+
+[[gnu::noinline]] void resume(unsigned index) {
+  group.thread.index = index;
+  if (!_setjmp(group.scheduler)) _longjmp(group.fibers[index]->resume_point, 1);
+}
+
+void fiber_main() {
+  while (true) {
+    yield();
+    group.call->kernel(&group.thread, group.call->pointers.data(), group.call->arguments.data());
+    group.fibers[group.thread.index]->finished = true;
+  }
+}
+
+[[gnu::noinline]] void add_fiber() {
+  group.thread.index = group.fibers.size();
+  group.fibers.push_back(std::make_unique<Fiber>());
+  ucontext_t context;
+  getcontext(&context);
+  context.uc_stack = {.ss_sp = group.fibers.back()->stack.get(), .ss_size = Fiber::kStackBytes};
+  makecontext(&context, fiber_main, 0);
+  if (!_setjmp(group.scheduler)) setcontext(&context);
+}
+
+void run_group(unsigned size) {
+  for (unsigned index = 0; index < size; ++index) group.fibers[index]->finished = false;
+  for (bool unfinished = true; unfinished;) {
+    unfinished = false;
+    for (unsigned index = 0; index < size; ++index) {
+      if (!group.fibers[index]->finished) resume(index);
+      unfinished |= !group.fibers[index]->finished;
+    }
+  }
+}
+
+}  // namespace
+
+std::string target() { return std::string(__VERSION__) + kOptions; }
+
+std::string compile(const char* source) {
+  const TemporaryFolder folder;
+  std::ofstream(folder.file("kernel.cpp")) << source;
+  const std::string command =
+      shell_word(ISTHMUS_TEST_CXX) + kOptions + " " + shell_word(folder.file("kernel.cpp")) +
+      " -o " + shell_word(folder.file("kernel.so")) + " 2> " + shell_word(folder.file("log"));
+  if (std::system(command.c_str()) != 0)  // NOLINT(bugprone-command-processor)
+    throw std::runtime_error("the kernel did not compile:\n" + read_file(folder.file("log")));
+  return read_file(folder.file("kernel.so"));
+}
+
+Kernel load(const void* binary, size_t bytes) {
+  const TemporaryFolder folder;
+  const std::string file = folder.file("kernel.so");
+  std::ofstream(file, std::ios::binary)
+      .write(static_cast<const char*>(binary), static_cast<std::streamsize>(bytes));
+  void* library = dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL);
+  void* entry = library ? dlsym(library, "isthmus_run_thread") : nullptr;
+  if (!entry) throw std::runtime_error(dlerror());
+  return reinterpret_cast<Kernel>(entry);
+}
+
+void run(const Call& call) {
+  constexpr size_t kGuardBytes = 256;
+  constexpr char kPoison = 0x5c;
+  std::vector<char> local(call.local_bytes + 2 * kGuardBytes, kPoison);
+  char* const first = local.data() + kGuardBytes;
+  char* const last = first + call.local_bytes;
+  while (group.fibers.size() < call.group_size) add_fiber();
+
+  group.call = &call;
+  for (unsigned index = 0; index < call.groups; ++index) {
+    std::fill(first, last, kPoison);
+    group.thread = {index, 0, first, yield};
+    run_group(call.group_size);
+  }
+  std::fill(first, last, kPoison);
+  if (static_cast<size_t>(std::ranges::count(local, kPoison)) != local.size())
+    throw std::runtime_error("a kernel wrote outside its local memory.");
+}
+
+}  // namespace isthmus::emulator

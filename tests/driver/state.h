@@ -1,0 +1,90 @@
+// All that the test Driver holds, under one lock.
+#pragma once
+
+#include <chrono>
+#include <map>
+#include <mutex>
+#include <stdexcept>
+#include <string>
+
+#include "drivers/driver.h"
+#include "streams.h"
+
+namespace isthmus::emulator {
+
+inline constexpr int32_t kDevices = 2;
+inline constexpr uint64_t kMemoryBytes = uint64_t{1} << 30;
+
+struct Allocation {
+  size_t bytes;
+  int32_t device;
+  IsthmusMemoryKind kind;
+};
+
+struct StreamRecord {
+  int32_t device;
+  std::shared_ptr<Stream> stream = std::make_shared<Stream>();
+  bool destroyed = false;
+};
+
+struct EventRecord {
+  std::vector<Point> points;
+  std::shared_ptr<std::chrono::steady_clock::time_point> time;  // if timed
+};
+
+struct Failure : std::runtime_error {
+  Failure(IsthmusStatus status, const std::string& message)
+      : std::runtime_error(message), status(status) {}
+  IsthmusStatus status;
+};
+
+struct State {
+  std::mutex mutex;
+  std::map<char*, Allocation> allocations;
+  // By handle. The default streams lie under their devices' numbers.
+  std::map<IsthmusStream, StreamRecord> streams{{0, {0}}, {1, {1}}};
+  IsthmusStream next_handle = 0x1000;
+  uint64_t used_bytes[kDevices] = {};
+
+  std::map<std::string, int64_t, std::less<>> counts;
+  std::map<std::string, int64_t, std::less<>> calls_until_failure;
+  uint64_t memory_limit = kMemoryBytes;
+  bool records_all_streams = true;
+
+  // Counts the call, and fails it if a test asked for that.
+  void enter(const char* call, IsthmusStatus status = kIsthmusFailed) {
+    ++counts[call];
+    if (int64_t& left = calls_until_failure[call]; left > 0 && --left == 0)
+      throw Failure(status, std::string("a test made this ") + call + " fail.");
+  }
+
+  // The allocation that holds all of the range, or the end of the map.
+  auto find(const void* address, size_t bytes = 1) {
+    auto* start = static_cast<char*>(const_cast<void*>(address));
+    auto found = allocations.upper_bound(start);
+    if (found == allocations.begin()) return allocations.end();
+    --found;
+    return start + bytes <= found->first + found->second.bytes ? found : allocations.end();
+  }
+
+  Stream& stream(int32_t device, IsthmusStream handle) {
+    const auto found = streams.find(handle == 0 ? device : handle);
+    if (found == streams.end() || found->second.destroyed || found->second.device != device)
+      throw Failure(kIsthmusBadArgument, std::to_string(handle) + " is no stream of this device.");
+    return *found->second.stream;
+  }
+
+  // The newest stream comes first, which is the order that a careless caller least expects.
+  std::vector<Point> ends(int32_t device, IsthmusStream handle) {
+    if (handle != ISTHMUS_ALL_STREAMS) return {stream(device, handle).end()};
+    std::erase_if(streams, [](const auto& entry) {
+      return entry.second.destroyed && entry.second.stream->end().is_reached();
+    });
+    std::vector<Point> points;
+    for (auto entry = streams.rbegin(); entry != streams.rend(); ++entry)
+      if (entry->second.device == device) points.push_back(entry->second.stream->end());
+    return points;
+  }
+};
+
+}  // namespace isthmus::emulator

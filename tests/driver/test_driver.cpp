@@ -1,0 +1,324 @@
+// A Driver with two devices that delays all work until something waits for it, poisons fresh
+// memory, and faults on freed memory. A missing ordering or an early release then fails every time.
+#include <algorithm>
+#include <cstdlib>
+#include <cstring>
+
+#include "controls.h"
+#include "emulator.h"
+#include "state.h"
+
+namespace isthmus::emulator {
+namespace {
+
+constexpr char kDialect[] =
+#include "embedded/test_dialect.inc"
+    ;
+constexpr int32_t kDLExtDev = 12;
+constexpr size_t kMostPoisonedBytes = 4 << 20;
+
+State& state = *new State;
+thread_local char last_error[4096];
+
+template <class Body>
+IsthmusStatus catching(const Body& body) {
+  try {
+    if constexpr (std::is_void_v<decltype(body())>) {
+      body();
+      return kIsthmusOk;
+    } else {
+      return body();
+    }
+  } catch (const std::exception& error) {
+    std::strncpy(last_error, error.what(), sizeof last_error - 1);
+    const auto* failure = dynamic_cast<const Failure*>(&error);
+    return failure ? failure->status : kIsthmusFailed;
+  }
+}
+
+template <class Body>
+IsthmusStatus locked(const Body& body) {
+  const std::lock_guard lock(state.mutex);
+  return catching(body);
+}
+
+void poison(void* data, size_t bytes) {
+  std::memset(data, 0xa5, std::min(bytes, kMostPoisonedBytes));
+}
+
+bool is_known(const void* data, size_t bytes) {
+  return state.find(data, bytes) != state.allocations.end();
+}
+
+void require_known(const void* data, size_t bytes) {
+  if (!is_known(data, bytes))
+    throw Failure(kIsthmusFailed, "work touched memory that is not the device's, or was freed.");
+}
+
+template <class Work>
+void enqueue(int32_t device, IsthmusStream stream, Work work) {
+  state.stream(device, stream).push([work = std::move(work)] {
+    --state.counts["pending"];
+    work();
+  });
+  ++state.counts["pending"];
+}
+
+void reach(const std::vector<Point>& points) {
+  for (const Point& point : points) point.reach();
+}
+
+IsthmusStatus query(const std::vector<Point>& points) {
+  return std::ranges::all_of(points, &Point::is_reached) ? kIsthmusOk : kIsthmusNotReady;
+}
+
+EventRecord& record_of(IsthmusEvent event) { return *reinterpret_cast<EventRecord*>(event); }
+
+IsthmusStatus describe(int32_t, IsthmusDeviceInfo* info) {
+  *info = {"Delaying test device", "1", "", kIsthmusAccelerator, kDLExtDev, 1, kMemoryBytes};
+  target().copy(info->kernel_target, sizeof info->kernel_target - 1);
+  return kIsthmusOk;
+}
+
+IsthmusStatus allocate(int32_t device, IsthmusMemoryKind kind, size_t bytes, void** data) {
+  return locked([&] {
+    state.enter("allocate", kIsthmusOutOfMemory);
+    const size_t charged = kind == kIsthmusHostMemory ? 0 : bytes;
+    if (state.used_bytes[device] + charged > state.memory_limit ||
+        posix_memalign(data, ISTHMUS_DRIVER_ALIGNMENT, bytes) != 0)
+      throw Failure(kIsthmusOutOfMemory, "the test device is full.");
+    poison(*data, bytes);
+    state.allocations[static_cast<char*>(*data)] = {bytes, device, kind};
+    state.used_bytes[device] += charged;
+    state.counts["bytes"] += static_cast<int64_t>(bytes);
+  });
+}
+
+IsthmusStatus release(int32_t device, IsthmusMemoryKind kind, void* data) {
+  return locked([&] {
+    const auto node = state.allocations.extract(static_cast<char*>(data));
+    if (!node || node.mapped().device != device || node.mapped().kind != kind)
+      throw Failure(kIsthmusFailed, "memory was released twice, or as something it is not.");
+    const size_t bytes = node.mapped().bytes;
+    state.used_bytes[device] -= kind == kIsthmusHostMemory ? 0 : bytes;
+    state.counts["bytes"] -= static_cast<int64_t>(bytes);
+    poison(data, bytes);
+    std::free(data);
+  });
+}
+
+IsthmusStatus find_pointer(const void* address, IsthmusPointerInfo* info) {
+  return locked([&] {
+    *info = {.device = -1};
+    if (const auto found = state.find(address); found != state.allocations.end())
+      *info = {found->second.device, found->second.kind, found->first, found->second.bytes};
+  });
+}
+
+IsthmusStatus pin(void* data, size_t bytes, int32_t) {
+  return locked([&] {
+    auto* start = static_cast<char*>(data);
+    const auto next = state.allocations.lower_bound(start);
+    if (is_known(data, 1) || (next != state.allocations.end() && next->first < start + bytes))
+      return kIsthmusUnsupported;
+    state.allocations[start] = {bytes, 0, kIsthmusHostMemory};
+    ++state.counts["pinned"];
+    return kIsthmusOk;
+  });
+}
+
+IsthmusStatus unpin(void* data) {
+  return locked(
+      [&] { state.counts["pinned"] -= state.allocations.erase(static_cast<char*>(data)); });
+}
+
+IsthmusStatus create_stream(int32_t device, IsthmusStream* stream) {
+  return locked([&] {
+    *stream = state.next_handle += 16;
+    state.streams[*stream] = {device};
+    ++state.counts["streams"];
+  });
+}
+
+IsthmusStatus destroy_stream(int32_t device, IsthmusStream stream) {
+  return locked([&] {
+    state.stream(device, stream);
+    state.streams[stream].destroyed = true;
+    --state.counts["streams"];
+  });
+}
+
+IsthmusStatus resolve_stream(int32_t device, IsthmusStream* stream) {
+  if (*stream <= 2) *stream = 0;  // DLPack's names for CUDA's default streams
+  return locked([&] { state.stream(device, *stream); });
+}
+
+IsthmusStatus query_stream(int32_t device, IsthmusStream stream) {
+  return locked([&] { return query(state.ends(device, stream)); });
+}
+
+IsthmusStatus wait_stream(int32_t device, IsthmusStream stream) {
+  return locked([&] {
+    state.enter("wait");
+    reach(state.ends(device, stream));
+  });
+}
+
+IsthmusStatus record(int32_t device, IsthmusStream stream, int32_t timed, IsthmusEvent* event) {
+  return locked([&] {
+    if (stream == ISTHMUS_ALL_STREAMS && !state.records_all_streams) return kIsthmusUnsupported;
+    state.enter("record");
+    EventRecord made;
+    if (timed) {
+      made.time = std::make_shared<std::chrono::steady_clock::time_point>();
+      state.stream(device, stream).push([time = made.time] {
+        *time = std::chrono::steady_clock::now();
+      });
+    }
+    made.points = state.ends(device, stream);
+    *event = reinterpret_cast<IsthmusEvent>(new EventRecord(std::move(made)));
+    ++state.counts["events"];
+    return kIsthmusOk;
+  });
+}
+
+IsthmusStatus destroy_event(int32_t, IsthmusEvent event) {
+  return locked([&] {
+    delete &record_of(event);
+    --state.counts["events"];
+  });
+}
+
+IsthmusStatus query_event(int32_t, IsthmusEvent event) {
+  return locked([&] { return query(record_of(event).points); });
+}
+
+IsthmusStatus wait_event(int32_t, IsthmusEvent event) {
+  return locked([&] {
+    state.enter("wait");
+    reach(record_of(event).points);
+  });
+}
+
+IsthmusStatus order_after(int32_t device, IsthmusStream stream, IsthmusEvent event) {
+  return locked([&] {
+    state.stream(device, stream).push([points = record_of(event).points] { reach(points); });
+  });
+}
+
+IsthmusStatus seconds_between(int32_t, IsthmusEvent start, IsthmusEvent end, double* seconds) {
+  return locked([&] {
+    *seconds = std::chrono::duration<double>(*record_of(end).time - *record_of(start).time).count();
+  });
+}
+
+// The back end only ever hands it page-locked host memory, so it takes no other.
+IsthmusStatus copy(int32_t device, IsthmusStream stream, void* dst, const void* src, size_t bytes) {
+  return locked([&] {
+    state.enter("copy");
+    enqueue(device, stream, [=] {
+      require_known(dst, bytes);
+      require_known(src, bytes);
+      std::memcpy(dst, src, bytes);
+    });
+  });
+}
+
+IsthmusStatus set_bytes(int32_t device, IsthmusStream stream, void* dst, uint8_t value,
+                        size_t bytes) {
+  return locked([&] {
+    state.enter("copy");
+    enqueue(device, stream, [=] {
+      require_known(dst, bytes);
+      std::memset(dst, value, bytes);
+    });
+  });
+}
+
+IsthmusStatus compile_kernel(int32_t, const char* source, const void** binary, size_t* bytes) {
+  if (const IsthmusStatus status = locked([] { state.enter("compile"); })) return status;
+  return catching([&] {
+    thread_local std::string compiled;
+    compiled = compile(source);
+    *binary = compiled.data();
+    *bytes = compiled.size();
+  });
+}
+
+IsthmusStatus load_kernel(int32_t, const void* binary, size_t bytes, IsthmusKernel* kernel) {
+  return catching([&] { *kernel = reinterpret_cast<IsthmusKernel>(load(binary, bytes)); });
+}
+
+IsthmusStatus launch(int32_t device, IsthmusStream stream, const IsthmusLaunch* launch) {
+  return locked([&] {
+    state.enter("launch");
+    Call call{reinterpret_cast<Kernel>(launch->kernel), launch->groups, launch->group_size,
+              launch->local_bytes};
+    call.arguments.assign(static_cast<const char*>(launch->arguments), launch->argument_bytes);
+    for (uint32_t i = 0; i < launch->pointer_count; ++i)
+      call.pointers.push_back(const_cast<void*>(launch->pointers[i]));
+    enqueue(device, stream, [call = std::move(call)] {
+      for (const void* pointer : call.pointers) require_known(pointer, 1);
+      run(call);
+    });
+  });
+}
+
+constexpr IsthmusDriver kDriver = {
+    .version = ISTHMUS_DRIVER_VERSION,
+    .size = sizeof(IsthmusDriver),
+    .name = "test",
+    .dialect = kDialect,
+    .error_text = []() -> const char* { return last_error; },
+    .start = [](int32_t* count) { return catching([&] { *count = kDevices; }); },
+    .describe = describe,
+    .allocate = allocate,
+    .release = release,
+    .find_pointer = find_pointer,
+    .pin = pin,
+    .unpin = unpin,
+    .create_stream = create_stream,
+    .destroy_stream = destroy_stream,
+    .resolve_stream = resolve_stream,
+    .query_stream = query_stream,
+    .wait_stream = wait_stream,
+    .record = record,
+    .destroy_event = destroy_event,
+    .query_event = query_event,
+    .wait_event = wait_event,
+    .order_after = order_after,
+    .seconds_between = seconds_between,
+    .copy = copy,
+    .set_bytes = set_bytes,
+    .compile = compile_kernel,
+    .load = load_kernel,
+    .launch = launch,
+};
+
+}  // namespace
+
+#pragma GCC visibility push(default)
+extern "C" {
+
+const IsthmusDriver* isthmus_driver(uint32_t index) { return index == 0 ? &kDriver : nullptr; }
+
+void isthmus_test_fail(const char* call, int64_t nth) {
+  locked([&] { state.calls_until_failure[call] = nth; });
+}
+
+int64_t isthmus_test_count(const char* what) {
+  const std::lock_guard lock(state.mutex);
+  return state.counts[what];
+}
+
+void isthmus_test_set_memory_limit(uint64_t bytes) {
+  locked([&] { state.memory_limit = bytes; });
+}
+
+void isthmus_test_set_records_all_streams(int32_t can) {
+  locked([&] { state.records_all_streams = can != 0; });
+}
+}
+#pragma GCC visibility pop
+
+}  // namespace isthmus::emulator
