@@ -18,6 +18,9 @@
 
 namespace isthmus::kernels {
 
+using Word8 = UInt64;
+using Word16 = unsigned __int128;
+
 static const EmulatedThread* current_thread;
 
 struct AnyStructure {

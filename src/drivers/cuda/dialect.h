@@ -17,6 +17,9 @@
 
 namespace isthmus::kernels {
 
+using Word8 = uint2;
+using Word16 = uint4;
+
 ISTHMUS_INLINE UInt32 group_index() { return blockIdx.x; }
 ISTHMUS_INLINE UInt32 thread_index() { return threadIdx.x; }
 ISTHMUS_INLINE void group_barrier() { __syncthreads(); }

@@ -14,7 +14,7 @@ constexpr int kVectorBytes = 16;
 // One digit of a flat index. Digit d stands for the position min(d * step, last): the last piece
 // of a cut axis moves back to overlap its neighbour, so all pieces are whole and need no bounds.
 template <class Index>
-struct Axis {
+struct alignas(8) Axis {
   Index count;
   Index multiplier, shift;  // divide by `count`
   Index step, last;

@@ -6,6 +6,7 @@
 //   ISTHMUS_LAST_PARAMETER(type)       declares `arguments`, and whatever must follow it
 //   ISTHMUS_DECLARE_SCRATCH            makes `scratch` the group's local memory, aligned to 16
 //   ISTHMUS_AFTER_KERNEL               anything that must follow the entry point
+//   Word8, Word16                      types of that many bytes, which move in one access
 //   group_index(), thread_index(), group_barrier()
 //   multiply_high(a, b)                for UInt32 and UInt64
 //   select_bytes(low, high, selector)  four of eight bytes, by the selector's four nibbles
@@ -27,9 +28,7 @@ struct alignas(sizeof(T) * kCount) Pack {
 
 // The type that moves this many bytes in one access.
 template <int kBytes>
-struct WordOf {
-  using Type = Pack<UInt32, kBytes / 4>;
-};
+struct WordOf;
 template <>
 struct WordOf<1> {
   using Type = UInt8;
@@ -38,22 +37,36 @@ template <>
 struct WordOf<2> {
   using Type = UInt16;
 };
+template <>
+struct WordOf<4> {
+  using Type = UInt32;
+};
+template <>
+struct WordOf<8> {
+  using Type = Word8;
+};
+template <>
+struct WordOf<16> {
+  using Type = Word16;
+};
 template <int kBytes>
 using Word = typename WordOf<kBytes>::Type;
 
 template <class T>
 ISTHMUS_INLINE T load(ISTHMUS_GLOBAL const char* address) {
-  return bit_cast<T, Word<sizeof(T)>>(*(ISTHMUS_GLOBAL const Word<sizeof(T)>*)address);
+  const Word<sizeof(T)> word = *(ISTHMUS_GLOBAL const Word<sizeof(T)>*)address;
+  return bit_cast<T>(word);
 }
 
 template <class T>
 ISTHMUS_INLINE void store(ISTHMUS_GLOBAL char* address, T value) {
-  *(ISTHMUS_GLOBAL Word<sizeof(T)>*)address = bit_cast<Word<sizeof(T)>, T>(value);
+  *(ISTHMUS_GLOBAL Word<sizeof(T)>*)address = bit_cast<Word<sizeof(T)>>(value);
 }
 
 template <class T>
 ISTHMUS_INLINE T load_local(ISTHMUS_LOCAL const char* address) {
-  return bit_cast<T, Word<sizeof(T)>>(*(ISTHMUS_LOCAL const Word<sizeof(T)>*)address);
+  const Word<sizeof(T)> word = *(ISTHMUS_LOCAL const Word<sizeof(T)>*)address;
+  return bit_cast<T>(word);
 }
 
 template <class Index>
@@ -67,23 +80,35 @@ ISTHMUS_INLINE Int64 high_product(Int64 a, Int64 b) { return multiply_high(UInt6
 ISTHMUS_INLINE UInt32 as_unsigned(Int32 x) { return x; }
 ISTHMUS_INLINE UInt64 as_unsigned(Int64 x) { return x; }
 
-// The byte offsets of the `index`th point of a list of axes.
-template <class Args, class Index = typename Args::Index>
-ISTHMUS_INLINE Offsets<Index> locate(const Args& arguments, AxisList list,
-                                     typename Args::Index index) {
-  Offsets<Index> offsets{0, 0};
+// The byte offsets of several points of a list of axes, given their flat indices.
+template <int kPoints, class Args, class Index>
+ISTHMUS_INLINE void locate(const Args& arguments, AxisList list, Index (&indices)[kPoints],
+                           Offsets<Index> (&offsets)[kPoints]) {
+#pragma unroll
+  for (int point = 0; point < kPoints; ++point) offsets[point] = {0, 0};
 #pragma unroll 1
   for (int i = list.first; i < list.end; ++i) {
     const Axis<Index> axis = arguments.axes[i];
-    const Index quotient =
-        (as_unsigned(high_product(index, axis.multiplier)) + as_unsigned(index)) >> axis.shift;
-    const Index wanted = (index - quotient * axis.count) * axis.step;
-    const Index position = wanted < axis.last ? wanted : axis.last;
-    offsets.to += position * axis.to_stride;
-    offsets.from += position * axis.from_stride;
-    index = quotient;
+#pragma unroll
+    for (int point = 0; point < kPoints; ++point) {
+      const Index index = indices[point];
+      indices[point] =
+          (as_unsigned(high_product(index, axis.multiplier)) + as_unsigned(index)) >> axis.shift;
+      const Index wanted = (index - indices[point] * axis.count) * axis.step;
+      const Index position = wanted < axis.last ? wanted : axis.last;
+      offsets[point].to += position * axis.to_stride;
+      offsets[point].from += position * axis.from_stride;
+    }
   }
-  return offsets;
+}
+
+template <class Args, class Index = typename Args::Index>
+ISTHMUS_INLINE Offsets<Index> locate(const Args& arguments, AxisList list,
+                                     typename Args::Index index) {
+  Index indices[1] = {index};
+  Offsets<Index> offsets[1];
+  locate(arguments, list, indices, offsets);
+  return offsets[0];
 }
 
 // The first of this thread's kItemsPerThread items, which lie kGroupSize apart.

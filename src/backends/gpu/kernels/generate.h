@@ -11,7 +11,7 @@ ISTHMUS_INLINE void fill(ISTHMUS_GLOBAL char* dst, const Args& arguments, ISTHMU
   using Index = typename Args::Index;
   constexpr int kBytes = sizeof(Item) * kVector;
   const FillHeader header = arguments.header;
-  const Word<kVectorBytes> pattern{
+  const Pack<UInt32, 4> pattern{
       {header.pattern[0], header.pattern[1], header.pattern[2], header.pattern[3]}};
   const auto row_bytes = Index(header.row_bytes);
 #pragma unroll 1
@@ -22,12 +22,12 @@ ISTHMUS_INLINE void fill(ISTHMUS_GLOBAL char* dst, const Args& arguments, ISTHMU
     ISTHMUS_GLOBAL char* row = dst + offsets.to;
     const Index start = offsets.from - Index(UInt64(row) % kBytes);
     if (start >= 0 && start + kBytes <= row_bytes) {
-      store(row + start, bit_cast<Word<kBytes>, Word<kVectorBytes>>(pattern));
+      store(row + start, bit_cast<Word<kBytes>>(pattern));
       continue;
     }
     for (Index at = start < 0 ? 0 : start; at < start + kBytes && at < row_bytes;
          at += sizeof(Item))
-      store(row + at, bit_cast<Item, Word<kVectorBytes>>(pattern));
+      store(row + at, bit_cast<Item>(pattern));
   }
 }
 

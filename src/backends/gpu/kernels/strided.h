@@ -14,23 +14,25 @@ ISTHMUS_INLINE void copy_strided(ISTHMUS_GLOBAL char* dst, ISTHMUS_GLOBAL const 
   const auto count = Index(header.items.count);
   const auto first = first_item<Index>();
 
+  Index items[kItemsPerThread];
+  Offsets<Index> offsets[kItemsPerThread];
+#pragma unroll
+  for (int i = 0; i < kItemsPerThread; ++i)
+    items[i] = first + i * kGroupSize < count ? first + i * kGroupSize : count - 1;
+  locate(arguments, header.items, items, offsets);
+
   // Words stay unopened until all loads are under way, because opening one waits for it.
   Word<sizeof(From) * kVector> words[kItemsPerThread];
-  Index targets[kItemsPerThread];
 #pragma unroll
-  for (int i = 0; i < kItemsPerThread; ++i) {
-    const Index item = first + i * kGroupSize;
-    const Offsets<Index> offsets = locate(arguments, header.items, item < count ? item : count - 1);
-    words[i] = load<Word<sizeof(From) * kVector>>(src + offsets.from);
-    targets[i] = offsets.to;
-  }
+  for (int i = 0; i < kItemsPerThread; ++i)
+    words[i] = load<Word<sizeof(From) * kVector>>(src + offsets[i].from);
 #pragma unroll
   for (int i = 0; i < kItemsPerThread; ++i) {
     const auto values = bit_cast<Pack<From, kVector>, Word<sizeof(From) * kVector>>(words[i]);
     Pack<To, kVector> results;
 #pragma unroll
     for (int j = 0; j < kVector; ++j) results.at[j] = convert<To, From>(values.at[j]);
-    if (first + i * kGroupSize < count) store(dst + targets[i], results);
+    if (first + i * kGroupSize < count) store(dst + offsets[i].to, results);
   }
 
   if (kVector > 1 && first < header.tail) {

@@ -21,6 +21,20 @@ ISTHMUS_INLINE void tabulate_rows(ISTHMUS_LOCAL Offsets<Index>* table, const Arg
   table[row].from = offsets.from;
 }
 
+// All entries are read first, because a read of local memory cannot pass a copy into it.
+template <int kRows, class Granule, class Index>
+ISTHMUS_INLINE void start_rows(ISTHMUS_LOCAL char* tile, ISTHMUS_GLOBAL const char* src,
+                               Offsets<Index> column, ISTHMUS_LOCAL const Offsets<Index>* table,
+                               Index align) {
+  Offsets<Index> rows[kRows];
+#pragma unroll
+  for (int i = 0; i < kRows; ++i) rows[i] = {table[i].to, table[i].from};
+#pragma unroll
+  for (int i = 0; i < kRows; ++i)
+    start_copy((ISTHMUS_LOCAL Granule*)(tile + Int32((column.to + rows[i].to) & align)),
+               (ISTHMUS_GLOBAL const Granule*)(src + ((column.from + rows[i].from) & align)));
+}
+
 // `src` is such that each tile's offset leads to its lowest address.
 template <class To, class From, int kVector, int kGranule, class Args>
 ISTHMUS_INLINE void copy_tiled(ISTHMUS_GLOBAL char* dst, ISTHMUS_GLOBAL const char* src,
@@ -46,22 +60,24 @@ ISTHMUS_INLINE void copy_tiled(ISTHMUS_GLOBAL char* dst, ISTHMUS_GLOBAL const ch
   const Offsets<Index> source = locate(arguments, header.load.columns, thread);
   group_barrier();
   if (thread < Int32(header.load.columns.count)) {
-#pragma unroll 4
-    for (int row = 0; row < load_rows; ++row) {
-      const auto to = Int32((lead + source.to + load_table[row].to) & kAlign);
-      const Index from = (lead + source.from + load_table[row].from) & kAlign;
-      start_copy((ISTHMUS_LOCAL Granule*)(tile + to), (ISTHMUS_GLOBAL const Granule*)(src + from));
-    }
+    const Offsets<Index> column{lead + source.to, lead + source.from};
+    int row = 0;
+#pragma unroll 1
+    for (; row + 4 <= load_rows; row += 4)
+      start_rows<4, Granule>(tile, src, column, load_table + row, kAlign);
+#pragma unroll 1
+    for (; row < load_rows; ++row)
+      start_rows<1, Granule>(tile, src, column, load_table + row, kAlign);
   }
 
   tabulate_rows(store_table, arguments, header.store.rows);
-  Int32 places[kVector];
+  Index indices[kVector];
+  Offsets<Index> columns[kVector];
 #pragma unroll
-  for (int j = 0; j < kVector; ++j) {
-    const Offsets<Index> column = locate(arguments, header.store.columns, thread * kVector + j);
-    places[j] = header.first_element + lead + Int32(column.from);
-    if (j == 0) dst += origin.to + column.to;
-  }
+  for (int j = 0; j < kVector; ++j) indices[j] = thread * kVector + j;
+  locate(arguments, header.store.columns, indices, columns);
+  dst += origin.to + columns[0].to;
+  tile += header.first_element + lead;
   finish_copies();
   group_barrier();
   if (thread * kVector >= Int32(header.store.columns.count)) return;
@@ -71,7 +87,7 @@ ISTHMUS_INLINE void copy_tiled(ISTHMUS_GLOBAL char* dst, ISTHMUS_GLOBAL const ch
     Pack<To, kVector> results;
 #pragma unroll
     for (int j = 0; j < kVector; ++j)
-      results.at[j] = convert<To, From>(load_local<From>(tile + (places[j] + from)));
+      results.at[j] = convert<To, From>(load_local<From>(tile + (Int32(columns[j].from) + from)));
     store(dst + store_table[row].to, results);
   }
 }

@@ -31,7 +31,6 @@ template <class Item, int kAcross, int kDown, class Args>
 ISTHMUS_INLINE void transpose(ISTHMUS_GLOBAL char* dst, ISTHMUS_GLOBAL const char* src,
                               const Args& arguments, ISTHMUS_LOCAL char* scratch) {
   using Index = typename Args::Index;
-  using Vector = Word<kVectorBytes>;
   constexpr int kPerWord = 4 / sizeof(Item);
   constexpr int kSide = kSquareBytes / sizeof(Item);
   constexpr int kSquares = kAcross * kDown;
@@ -41,14 +40,14 @@ ISTHMUS_INLINE void transpose(ISTHMUS_GLOBAL char* dst, ISTHMUS_GLOBAL const cha
   const Int32 lane = thread_index() % 8;  // which vector of a row
   const Int32 band = thread_index() / 8;  // which kPerWord rows
 
-  Vector loaded[kSquares][kPerWord];
+  Pack<UInt32, 4> loaded[kSquares][kPerWord];
 #pragma unroll
   for (int square = 0; square < kSquares; ++square) {
 #pragma unroll
     for (int i = 0; i < kPerWord; ++i) {
       const Int32 row = square / kAcross * kSide + band * kPerWord + i;
       const Int32 column = square % kAcross * kSquareBytes + lane * kVectorBytes;
-      loaded[square][i] = load<Vector>(src + (origin.from + row * src_stride + column));
+      loaded[square][i] = load<Pack<UInt32, 4>>(src + (origin.from + row * src_stride + column));
     }
   }
 
@@ -80,7 +79,7 @@ ISTHMUS_INLINE void transpose(ISTHMUS_GLOBAL char* dst, ISTHMUS_GLOBAL const cha
           (square * kSide + row) * kSquareBytes + (lane ^ (row / (4 * kPerWord))) * kVectorBytes;
       const Int32 column = square / kAcross * kSquareBytes + lane * kVectorBytes;
       store(dst + (origin.to + (square % kAcross * kSide + row) * dst_stride + column),
-            load_local<Vector>(scratch + place));
+            load_local<Word<kVectorBytes>>(scratch + place));
     }
   }
 }
