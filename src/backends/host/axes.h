@@ -12,6 +12,8 @@ struct Axis {
   int64_t src;
 };
 
+using Side = int64_t Axis::*;
+
 // A list with one entry to an axis. It never allocates, and touches only the entries in use.
 template <class T>
 class AxisList {
@@ -56,6 +58,32 @@ inline int64_t element_count(const Axes& axes) {
   int64_t count = 1;
   for (const Axis& axis : axes) count *= axis.length;
   return count;
+}
+
+inline Axes slice(const Axes& axes, int first, int last) {
+  Axes part;
+  for (int i = first; i < last; ++i) part.push_back(axes[i]);
+  return part;
+}
+
+// Drops axes of length 1, and merges neighbours that both sides walk as one.
+inline Axes merged(const Axes& axes) {
+  Axes result;
+  for (const Axis& axis : axes) {
+    if (axis.length == 1) continue;
+    if (!result.empty() && result.back().dst == axis.dst * axis.length &&
+        result.back().src == axis.src * axis.length)
+      result.back() = {result.back().length * axis.length, axis.dst, axis.src};
+    else
+      result.push_back(axis);
+  }
+  return result;
+}
+
+// Takes the last axis off if it is contiguous on both sides. Returns the bytes that move as one.
+inline int64_t take_shared_run(Axes& axes, int64_t size) {
+  const bool shared = !axes.empty() && axes.back().dst == size && axes.back().src == size;
+  return shared ? size * axes.pop_back().length : size;
 }
 
 inline Offsets offsets_of(const BlockCursor& block, const Axes& axes) {

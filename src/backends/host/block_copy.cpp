@@ -5,6 +5,16 @@
 namespace isthmus::host {
 namespace {
 
+constexpr int64_t kMaxPanelBlocks = 64;
+constexpr int64_t kMaxCarriedRuns = 2048;
+
+// Each thread's own.
+struct Scratch {
+  StageBuffers buffers;
+  std::array<Carry::Line, kMaxCarriedRuns> carried_lines;
+  std::array<std::byte*, kMaxCarriedRuns> carried_ends;
+};
+
 // Null if there is no memory for it.
 Scratch* thread_scratch() {
   thread_local std::unique_ptr<Scratch> scratch;
@@ -12,84 +22,127 @@ Scratch* thread_scratch() {
   return scratch.get();
 }
 
-// A program for the whole blocks, and one for each way of being cut short at the end of an axis.
-class Programs {
+struct Block {
+  const BlockProgram* program;
+  Offsets at;
+  int64_t place;  // in its panel
+};
+
+class Plan {
  public:
-  void plan(const CopyJob& job, const Axes& block) {
+  void make(const CopyJob& job) {
+    job_ = &job;
+    block_ = choose_block(job);
     edge_count_ = 0;
-    for (int i = 0; i < block.size(); ++i)
-      if (const int64_t rest = job.axes[i].length % block[i].length; rest > 0)
+    for (int i = 0; i < block_.size(); ++i)
+      if (const int64_t rest = job.axes[i].length % block_[i].length; rest > 0)
         edges_.at(edge_count_++) = {i, job.axes[i].length - rest, rest};
+
+    carried_runs_ = 0;
     for (int variant = 0; variant < 1 << edge_count_; ++variant) {
-      Axes shape = block;
+      Axes shape = block_;
       for (int i = 0; i < edge_count_; ++i)
         if (variant >> i & 1) shape[edges_[i].axis].length = edges_[i].extent;
       programs_[variant].plan(job, shape);
+      carried_runs_ = std::max(carried_runs_, programs_[variant].dst_run_count());
+    }
+    if (!job.streaming || carried_runs_ > kMaxCarriedRuns) carried_runs_ = 0;
+    panels_ = arrange_panels(
+        job, block_,
+        std::min(kMaxPanelBlocks, kMaxCarriedRuns / std::max<int64_t>(carried_runs_, 1)));
+    for (int variant = 0; job.prefetching && variant < 1 << edge_count_; ++variant)
+      programs_[variant].plan_lookahead(panels_.blocks >= 4 && job.axes[panels_.axis].src > 0);
+  }
+
+  const BlockGrid& grid() const { return panels_.grid; }
+
+  void copy_panels(BlockCursor& panel, int64_t count, Scratch& scratch) const {
+    std::array<Carry, kMaxPanelBlocks> carries;
+    for (int64_t i = 0; i < panels_.blocks; ++i)
+      carries[i] = {&scratch.carried_lines[i * carried_runs_],
+                    &scratch.carried_ends[i * carried_runs_], 0};
+    const auto run = [&](const Block& block, Lookahead lookahead) {
+      block.program->run(block.at, scratch.buffers,
+                         carried_runs_ > 0 ? &carries[block.place] : nullptr, lookahead);
+    };
+
+    // A block runs once the next is known, which it fetches meanwhile.
+    Block waiting{};
+    for (; count > 0; --count, panel.advance())
+      for_each_block(panel, [&](const Block& next) {
+        if (waiting.program) run(waiting, next.program->lookahead(next.at, *waiting.program));
+        waiting = next;
+      });
+    run(waiting, {});
+
+    if (!job_->streaming) return;
+    for (int64_t i = 0; i < panels_.blocks; ++i) job_->loops->settle(carries[i]);
+    job_->loops->fence();
+  }
+
+  // With no scratch, each panel is a small copy of its own.
+  void copy_panels_by_rows(BlockCursor& panel, int64_t count) const {
+    for (; count > 0; --count, panel.advance()) {
+      CopyJob part = *job_;
+      const Offsets at = offsets_of(panel, part.axes);
+      part.dst += at.dst;
+      part.src += at.src;
+      part.threads = 1;
+      for (int i = 0; i < block_.size(); ++i)
+        part.axes[i].length = std::min(block_[i].length * (i == panels_.axis ? panels_.blocks : 1),
+                                       part.axes[i].length - panel.start(i));
+      copy_by_rows(part);
     }
   }
 
-  const BlockProgram& at(const BlockCursor& block) const {
-    int variant = 0;
-    for (int i = 0; i < edge_count_; ++i)
-      variant |= (block.start(edges_[i].axis) == edges_[i].start) << i;
-    return programs_[variant];
-  }
-
  private:
+  // The last block along an axis, where that is cut short.
   struct Edge {
     int axis;
     int64_t start;
     int64_t extent;
   };
 
+  template <class Visit>
+  void for_each_block(const BlockCursor& panel, const Visit& visit) const {
+    const Axis& along = job_->axes[panels_.axis];
+    const int64_t extent = block_[panels_.axis].length;
+    const Offsets first = offsets_of(panel, job_->axes);
+    for (int64_t place = 0; place < panels_.blocks; ++place) {
+      const int64_t steps = place * extent;
+      if (panel.start(panels_.axis) + steps >= along.length) return;
+      int variant = 0;
+      for (int i = 0; i < edge_count_; ++i) {
+        const int axis = edges_[i].axis;
+        variant |= (panel.start(axis) + (axis == panels_.axis ? steps : 0) == edges_[i].start) << i;
+      }
+      visit({&programs_[variant],
+             {first.dst + steps * along.dst, first.src + steps * along.src},
+             place});
+    }
+  }
+
+  const CopyJob* job_ = nullptr;
+  Axes block_;
+  Panels panels_;
   std::array<Edge, 2> edges_{};
   int edge_count_ = 0;
-  std::array<BlockProgram, 4> programs_;
+  std::array<BlockProgram, 4> programs_;  // by the set of edges that a block lies on
+  int64_t carried_runs_ = 0;              // for each block of a panel
 };
-
-// Kept from call to call, so that its tables need no allocation.
-Programs& thread_programs() {
-  thread_local const auto programs = std::make_unique<Programs>();
-  return *programs;
-}
-
-// With no scratch, a block is a small copy of its own.
-void copy_block_by_rows(CopyJob job, const Axes& block, const BlockCursor& cursor) {
-  const Offsets at = offsets_of(cursor, job.axes);
-  job.dst += at.dst;
-  job.src += at.src;
-  job.threads = 1;
-  for (int i = 0; i < block.size(); ++i)
-    job.axes[i].length = std::min(block[i].length, job.axes[i].length - cursor.start(i));
-  copy_by_rows(job);
-}
 
 }  // namespace
 
 void copy_by_blocks(const CopyJob& job) {
-  const Axes block = choose_block(job);
-  Programs& programs = thread_programs();
-  programs.plan(job, block);
-
-  const BlockGrid grid = arrange_blocks(job.axes, block);
-  walk_in_parallel(grid, job.threads, [&](BlockCursor& cursor, int64_t count) {
-    Scratch* scratch = thread_scratch();
-    if (!scratch) [[unlikely]] {
-      for (; count > 0; --count, cursor.advance()) copy_block_by_rows(job, block, cursor);
-      return;
-    }
-    const BlockProgram* next = &programs.at(cursor);
-    Offsets next_at = offsets_of(cursor, job.axes);
-    while (count-- > 0) {
-      const BlockProgram& program = *next;
-      const Offsets at = next_at;
-      cursor.advance();
-      next = &programs.at(cursor);
-      next_at = offsets_of(cursor, job.axes);
-      Lookahead lookahead = count > 0 ? next->lookahead(next_at, program) : Lookahead();
-      program.run(at, *scratch, lookahead);
-    }
-    if (job.streaming) job.loops->fence();
+  // Kept from call to call, so that its tables need no allocation.
+  thread_local const auto kept = std::make_unique<Plan>();
+  Plan& plan = *kept;
+  plan.make(job);
+  walk_in_parallel(plan.grid(), job.threads, [&](BlockCursor& panel, int64_t count) {
+    if (Scratch* scratch = thread_scratch())
+      plan.copy_panels(panel, count, *scratch);
+    else
+      plan.copy_panels_by_rows(panel, count);
   });
 }
 

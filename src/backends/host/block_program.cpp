@@ -3,7 +3,6 @@
 #include <cstdlib>
 
 #include "backends/host/footprint.h"
-#include "backends/host/row_writer.h"
 
 namespace isthmus::host {
 namespace {
@@ -22,17 +21,15 @@ Axes packed(Axes block, Side side, int64_t size) {
 // The source's runs, side by side in a buffer.
 struct Staging {
   Footprint footprint;
-  Axes runs;       // from the source to the buffer
-  Axes block;      // with the buffer as its source
-  int64_t origin;  // of the block in the buffer
+  Axes runs;           // from the source to the buffer
+  Axes block;          // with the buffer as its source
+  int64_t origin = 0;  // of the block in the buffer
   int64_t bytes;
 
-  Staging(const Axes& source, int64_t size) : block(source), origin(0) {
+  Staging(const Axes& source, int64_t size) : block(source) {
     const AxisList<int> order = axes_by_stride(source, &Axis::src);
-    footprint = find_footprint(source, order, &Axis::src, size);
-    // An odd number of lines, so that a column spreads over the cache's sets.
-    bytes = footprint.run_bytes < 2 * kLineBytes ? footprint.run_bytes
-                                                 : round_to_lines(footprint.run_bytes) | kLineBytes;
+    footprint = find_footprint(source, order, size);
+    bytes = footprint.run_bytes;
     for (int i = 0; i < order.size(); ++i) {
       Axis& axis = block[order[i]];
       if (i >= footprint.inner_axes) {
@@ -50,102 +47,87 @@ struct Staging {
 
 void BlockProgram::plan(const CopyJob& job, const Axes& block) {
   job_ = &job;
+  block_ = block;
   count_ = element_count(block);
   plan_stages(block);
-  work_ = loaded_bytes_ +
-          count_ * (reorders_ * job.src_size + ((job.cast != nullptr) + stores_) * job.dst_size);
+  const int dst_stages = (job.cast ? 1 : 0) + (stores_ ? 1 : 0);
+  work_ = loaded_bytes_ + count_ * (job.src_size + dst_stages * job.dst_size);
   lines_.clear();
-  if (job.prefetching) plan_lookahead(block);
 }
 
 void BlockProgram::plan_stages(const Axes& block) {
   const CopyJob& job = *job_;
-  const int64_t size = job.src_size;
-  const Axes in_order = packed(block, &Axis::dst, size);
-  const Axes direct = merged(in_order);
-  const Staging staging(in_order, size);
-  const Axes staged = merged(staging.block);
+  const LoopTable& loops = *job.loops;
+  const Axes in_order = packed(block, &Axis::dst, job.src_size);
+  const Shapes storing{merged(packed(block, &Axis::src, job.dst_size)), job.dst_size};
+  const Way store_way = by_moving(storing);
 
-  const double by_runs = cost_of_runs(direct, size);
-  const double loading = cost_of_runs(staging.runs, staging.footprint.run_bytes);
-  const double by_shuffle = job.loops->shuffle ? cost_of_shuffle(staged, size) : kImpossible;
-  const TranspositionChoice transposition = choose_transposition(staged, size);
+  stores_ = job.cast || job.streaming;
+  const Shapes direct = stores_ ? Shapes{merged(in_order), job.src_size, Slack::Window}
+                                : Shapes{merged(block), job.src_size};
+  const Way direct_way = cheapest_way(direct, loops);
 
-  loaded_bytes_ = 0;
-  reorders_ = stores_ = true;
-  if (loading + std::min(by_shuffle, transposition.cost) < by_runs) {
-    loaded_bytes_ = staging.bytes;
-    load_.plan_runs(staging.runs, staging.footprint.run_bytes, {0, staging.footprint.low});
-    if (by_shuffle < transposition.cost)
-      reorder_.plan_shuffle(staged, size, staging.origin);
-    else
-      reorder_.plan_transposition(staged, size, staging.origin, transposition.first_column);
-  } else if (!job.cast &&
-             (!job.streaming || (block.back().src == size && block.back().length * size >= 1024))) {
-    reorders_ = false;
+  const Staging staging(in_order, job.src_size);
+  const Shapes loading{merged(staging.runs), staging.footprint.run_bytes};
+  const Shapes staged{merged(staging.block), job.src_size, Slack::Window, Slack::Window};
+  const Way load_way = by_moving(loading);
+  const Way staged_way = cheapest_way(staged, loops);
+
+  if (direct_way.cost <= load_way.cost + staged_way.cost + (stores_ ? 0 : store_way.cost)) {
+    loaded_bytes_ = 0;
+    reorder_.plan(direct, direct_way);
   } else {
-    reorder_.plan_runs(direct, size);
+    loaded_bytes_ = staging.bytes;
+    stores_ = true;
+    load_.plan(loading, load_way, staging.footprint.low);
+    reorder_.plan(staged, staged_way, staging.origin);
   }
-  store_.plan_runs(reorders_ ? packed(block, &Axis::src, job.dst_size) : block, job.dst_size, {},
-                   job.streaming);
+  if (stores_) store_.plan(storing, store_way);
 }
 
-void BlockProgram::plan_lookahead(const Axes& block) {
-  append_lines(block, Lookahead::kSrc, false);
-  // Streaming stores fetch only the lines that they write in part.
-  append_lines(block, Lookahead::kDst, job_->streaming);
+int64_t BlockProgram::dst_run_count() const {
+  return stores_ ? store_.runs().sweep.origin_count * store_.runs().sweep.count : 0;
 }
 
-void BlockProgram::append_lines(const Axes& block, Lookahead::Side side, bool only_ends) {
-  const bool is_dst = side == Lookahead::kDst;
-  const Side stride = is_dst ? &Axis::dst : &Axis::src;
-  const int64_t size = is_dst ? job_->dst_size : job_->src_size;
-  const AxisList<int> order = axes_by_stride(block, stride);
-  const Footprint footprint = find_footprint(block, order, stride, size);
-  Axes runs;
-  for (int i = order.size() - 1; i >= footprint.inner_axes; --i)
-    runs.push_back({block[order[i]].length, 0, std::abs(block[order[i]].*stride)});
+void BlockProgram::plan_lookahead(bool follows) {
+  const Staging staging(block_, job_->src_size);
   runs_.clear();
-  append_offsets(runs, {0, footprint.low}, runs_);
-
-  // Whether every run of every block starts a line.
-  auto misalignment = reinterpret_cast<uintptr_t>(is_dst ? job_->dst : job_->src) + footprint.low;
-  for (const Axis& axis : runs) misalignment |= axis.src;
-  for (int i = 0; i < block.size(); ++i)
-    if (block[i].length < job_->axes[i].length) misalignment |= block[i].length * block[i].*stride;
-  const bool aligned = misalignment % kLineBytes == 0;
-
-  const int64_t bytes = footprint.run_bytes;
-  only_ends = only_ends && bytes * footprint.run_count == count_ * size;
+  append_offsets(staging.runs, {0, staging.footprint.low}, runs_);
+  // Whatever a run's alignment, these bytes meet all of its lines but the first. The block before
+  // it may have met that one.
+  const int64_t last = staging.footprint.run_bytes - 1;
   for (const Offsets& run : runs_) {
-    for (int64_t at = 0; at < (!only_ends ? bytes : aligned ? 0 : 1); at += kLineBytes)
-      lines_.push_back(Lookahead::line(side, run.src + at));
-    if (aligned ? only_ends && bytes % kLineBytes != 0 : bytes > size)
-      lines_.push_back(Lookahead::line(side, run.src + bytes - 1));
+    if (!follows && last >= job_->src_size) lines_.push_back(run.src);
+    for (int64_t at = last % kLineBytes; at <= last; at += kLineBytes)
+      lines_.push_back(run.src + at);
   }
+  while (lines_.size() % Lookahead::kGroup != 0) lines_.push_back(lines_.back());
 }
 
-void BlockProgram::run(Offsets block, Scratch& scratch, Lookahead& lookahead) const {
+void BlockProgram::run(Offsets block, StageBuffers& buffers, Carry* carry,
+                       Lookahead& lookahead) const {
   const CopyJob& job = *job_;
+  const LoopTable& loops = *job.loops;
   const std::byte* in = job.src + block.src;
+  std::byte* dst = job.dst + block.dst;
+  if (!stores_) return reorder_.run(loops, dst, in, lookahead);
+
   // A stage writes where the one before the last did, which is still in the cache.
-  std::byte* out = scratch.bytes;
-  std::byte* other =
-      out + round_to_lines(std::max(loaded_bytes_, count_ * std::max(job.src_size, job.dst_size))) +
-      kLineBytes;
+  const int64_t largest = std::max(loaded_bytes_, count_ * std::max(job.src_size, job.dst_size));
+  std::byte* out = buffers.bytes + kLineBytes;
+  std::byte* other = out + round_to_lines(largest) + kLineBytes;
   const auto hand_over = [&] {
     in = out;
     std::swap(out, other);
   };
   if (loaded_bytes_ > 0) {
-    load_.run(*job.loops, out, in, lookahead);
+    load_.run(loops, out, in, lookahead);
     hand_over();
   }
-  if (reorders_) {
-    reorder_.run(*job.loops, out, in, lookahead);
-    hand_over();
-  }
+  reorder_.run(loops, out, in, lookahead);
+  hand_over();
   if (job.cast) {
+    constexpr int64_t kPieceBytes = 2048;  // between looks ahead
     const int64_t piece = kPieceBytes / std::max(job.dst_size, job.src_size);
     for (int64_t first = 0; first < count_; first += piece) {
       lookahead.advance(piece * job.dst_size);
@@ -154,7 +136,10 @@ void BlockProgram::run(Offsets block, Scratch& scratch, Lookahead& lookahead) co
     }
     hand_over();
   }
-  store_.run(*job.loops, job.dst + block.dst, in, lookahead);
+  if (carry)
+    loops.stream_runs(dst, in, store_.runs(), *carry, lookahead);
+  else
+    loops.move(dst, in, store_.runs(), lookahead);
 }
 
 }  // namespace isthmus::host

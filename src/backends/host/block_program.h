@@ -1,11 +1,11 @@
 // A BlockProgram copies blocks of one shape, in up to four stages that meet in the cache:
 //
-//   load     the source's runs, as they lie, so that the next stage may read past an element
+//   load     the source's runs as they lie, if the next stage has to read past their ends
 //   reorder  into the destination's order, without gaps
 //   cast     as one contiguous row
 //   store    the destination's runs
 //
-// So the loops are layouts plus casts, never layouts times casts.
+// So the loops number layouts plus casts, never layouts times casts.
 #pragma once
 
 #include "backends/host/block_shape.h"
@@ -13,34 +13,38 @@
 
 namespace isthmus::host {
 
-// Where the stages meet. Each thread has its own.
-struct alignas(kLineBytes) Scratch {
-  std::byte bytes[3 * (kMaxBlockBytes + 2 * kLineBytes)];
+// Where the stages meet: two buffers, with a line of slack around each.
+struct alignas(kLineBytes) StageBuffers {
+  std::byte bytes[2 * kMaxBlockBytes + 6 * kLineBytes];
 };
 
 class BlockProgram {
  public:
   // The job must outlive any use of the plan.
   void plan(const CopyJob& job, const Axes& block);
+  // Optional, after `plan`. `follows` says that a block's runs in the source usually start where
+  // those of the block before it end.
+  void plan_lookahead(bool follows);
 
-  void run(Offsets block, Scratch& scratch, Lookahead& lookahead) const;
+  // `carry` needs room for `dst_run_count` runs, or is null.
+  void run(Offsets block, StageBuffers& buffers, Carry* carry, Lookahead& lookahead) const;
+  int64_t dst_run_count() const;
 
-  // Fetches the lines of `block` during one run of `current`.
+  // Fetches the source of `block` during one run of `current`.
   Lookahead lookahead(Offsets block, const BlockProgram& current) const {
-    return {job_->src + block.src, job_->dst + block.dst, lines_.data(), std::ssize(lines_),
-            current.work_};
+    if (lines_.empty()) return {};
+    return {job_->src + block.src, lines_.data(), std::ssize(lines_), current.work_};
   }
 
  private:
   void plan_stages(const Axes& block);
-  void plan_lookahead(const Axes& block);
-  void append_lines(const Axes& block, Lookahead::Side side, bool only_ends);
 
   const CopyJob* job_ = nullptr;
+  Axes block_;
   int64_t count_ = 0;
-  int64_t loaded_bytes_ = 0;
-  bool reorders_ = false;
-  bool stores_ = false;
+  int64_t loaded_bytes_ = 0;  // 0 if the stage is skipped
+  bool stores_ = false;       // or else `reorder_` writes the destination
+
   Rearrangement load_;
   Rearrangement reorder_;
   Rearrangement store_;

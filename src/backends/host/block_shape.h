@@ -1,4 +1,4 @@
-// Choosing the blocks of a copy.
+// Choosing the blocks of a copy, and their order.
 #pragma once
 
 #include "backends/host/copy_job.h"
@@ -6,12 +6,19 @@
 namespace isthmus::host {
 
 // No form of a block, nor the source's runs with their gaps, takes more than this.
-inline constexpr int64_t kMaxBlockBytes = int64_t{256} << 10;
+inline constexpr int64_t kMaxBlockBytes = int64_t{64} << 10;
 
 // The job's axes, shortened to one block. At most two are neither whole nor of length 1.
 Axes choose_block(const CopyJob& job);
 
-// The blocks in an order that continues each one's runs soon after.
-BlockGrid arrange_blocks(const Axes& whole, const Axes& block);
+// A panel is a few blocks along one axis, which continue one another's runs in the source. The next
+// panel, where it can, continues all their runs in the destination.
+struct Panels {
+  BlockGrid grid;
+  int axis = 0;
+  int64_t blocks = 1;
+};
+
+Panels arrange_panels(const CopyJob& job, const Axes& block, int64_t most_blocks);
 
 }  // namespace isthmus::host

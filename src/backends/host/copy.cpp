@@ -11,7 +11,9 @@ bool suits_rows(const CopyJob& job, int64_t count) {
   const Axis& row = job.axes.back();
   const bool vectorises = row.dst == job.dst_size && (row.src == job.src_size || row.src == 0);
   const int64_t row_bytes = row.length * job.dst_size;
-  if (vectorises && row_bytes >= (job.prefetching ? 8192 : 256)) return true;
+  // Shorter rows gain from the blocks' prefetching, and from being joined into longer runs.
+  const int64_t long_row_bytes = job.prefetching ? 8192 : 256;
+  if (vectorises && row_bytes >= long_row_bytes) return true;
   if (vectorises && job.axes.size() == 1) return true;
 
   // In cycles: is the whole copy over before a plan for blocks would be ready?
@@ -19,6 +21,29 @@ bool suits_rows(const CopyJob& job, int64_t count) {
   const int64_t per_row = !vectorises ? (job.cast ? 60 : 25) : job.cast || row.src == 0 ? 20 : 3;
   return count < kPlanning * 16 &&
          count / row.length * per_row + (vectorises ? 0 : count) < kPlanning;
+}
+
+// Where all of a side's long rows start equally far into a line, the elements before the first line
+// boundary become a copy of their own, so that no vector of the rest straddles two lines.
+void peel_to_line(CopyJob& job, Side side) {
+  constexpr int64_t kLongRowBytes = 2048;
+  const bool is_dst = side == &Axis::dst;
+  const int64_t size = is_dst ? job.dst_size : job.src_size;
+  const int64_t head = -reinterpret_cast<uintptr_t>(is_dst ? job.dst : job.src) % kLineBytes;
+  Axis* row = std::ranges::find(job.axes, size, side);
+  if (head == 0 || head % size != 0 || row == job.axes.end() || row->length * size < kLongRowBytes)
+    return;
+  for (const Axis& axis : job.axes)
+    if (&axis != row && axis.*side % kLineBytes != 0) return;
+  // A row that is contiguous on both sides is not transposed, and is realigned as it is stored.
+  if (row->dst == job.dst_size && std::abs(row->src) <= kWindowBytes) return;
+
+  const int64_t rest = row->length - head / size;
+  row->length = head / size;
+  copy_by_blocks(job);
+  job.dst += row->length * row->dst;
+  job.src += row->length * row->src;
+  row->length = rest;
 }
 
 }  // namespace
@@ -52,7 +77,12 @@ void copy(const CopyTask& task, CopyOptions options) {
   job.streaming = options.stores == Stores::Auto ? is_worth_streaming(touched)
                                                  : options.stores == Stores::Streaming;
   job.prefetching = job.streaming || is_worth_prefetching(touched);
-  suits_rows(job, count) ? copy_by_rows(job) : copy_by_blocks(job);
+  if (suits_rows(job, count)) return copy_by_rows(job);
+  if (job.prefetching) {
+    peel_to_line(job, &Axis::src);
+    peel_to_line(job, &Axis::dst);
+  }
+  copy_by_blocks(job);
 }
 
 }  // namespace isthmus::host

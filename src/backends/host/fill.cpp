@@ -15,7 +15,7 @@ void fill(const FillTask& task) {
 
 void ramp(const RampTask& task) {
   constexpr int64_t kBlockElements = int64_t{1} << 14;
-  constexpr int64_t kPiece = kPieceBytes / 4;
+  constexpr int64_t kPiece = 256;
   const LoopTable& table = loops();
   const DType computed = task.start.dtype();
   const CastLoop cast = table.find_cast(task.dst.dtype, computed);

@@ -16,12 +16,12 @@ AxisList<int> axes_by_stride(const Axes& axes, Side side) {
   return order;
 }
 
-Footprint find_footprint(const Axes& block, const AxisList<int>& order, Side side, int64_t size) {
+Footprint find_footprint(const Axes& block, const AxisList<int>& order, int64_t size) {
   Footprint footprint{0, size, 1, 0};
   for (int i = 0; i < order.size(); ++i) {
     const Axis& axis = block[order[i]];
-    const int64_t stride = std::abs(axis.*side);
-    if (axis.*side < 0) footprint.low -= (axis.length - 1) * stride;
+    const int64_t stride = std::abs(axis.src);
+    if (axis.src < 0) footprint.low -= (axis.length - 1) * stride;
     const int64_t gap = stride - footprint.run_bytes;
     const bool close = gap < kLineBytes && gap <= std::max(2 * footprint.run_bytes, kWindowBytes);
     if (i == footprint.inner_axes && (close || axis.length == 1)) {

@@ -1,4 +1,4 @@
-// Where a block lies in the memory of one side: as runs of bytes that are worth reading whole.
+// Where a block lies in the memory of its source: as runs of bytes that are worth reading whole.
 #pragma once
 
 #include <vector>
@@ -6,8 +6,6 @@
 #include "backends/host/axes.h"
 
 namespace isthmus::host {
-
-using Side = int64_t Axis::*;
 
 // The axes that move through that side's memory, the smallest stride first.
 AxisList<int> axes_by_stride(const Axes& axes, Side side);
@@ -20,7 +18,7 @@ struct Footprint {
 };
 
 // `order` is what axes_by_stride gives for these axes, or for longer ones with the same strides.
-Footprint find_footprint(const Axes& block, const AxisList<int>& order, Side side, int64_t size);
+Footprint find_footprint(const Axes& block, const AxisList<int>& order, int64_t size);
 
 // Appends the offsets of every element, the last axis moving fastest.
 void append_offsets(const Axes& axes, Offsets origin, std::vector<Offsets>& out);

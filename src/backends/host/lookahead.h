@@ -1,7 +1,7 @@
 // A Lookahead fetches the next block's cache lines while the loops work on this one.
 //
-// A core has few misses in flight, and reaches the memory's speed only if they never stop. So the
-// lines are asked for at an even pace, through every stage, and never in a burst.
+// A core has few misses in flight, and reaches the memory's speed only if they seldom stop. So the
+// lines are asked for a few at a time, at the pace of the work.
 #pragma once
 
 #include <cstddef>
@@ -9,35 +9,37 @@
 
 namespace isthmus::host {
 
+[[gnu::always_inline]] inline void prefetch_to_second_level(const std::byte* address) {
+  __builtin_prefetch(address, 0, 2);
+}
+
 class Lookahead {
  public:
-  enum Side { kSrc, kDst };
-  static constexpr int64_t line(Side side, int64_t offset) { return 2 * offset + side; }
+  static constexpr int64_t kGroup = 4;
 
   // Fetches nothing.
   Lookahead() = default;
-  // Spreads `count` lines over `work` bytes of calls to `advance`.
-  Lookahead(const std::byte* src, const std::byte* dst, const int64_t* lines, int64_t count,
-            int64_t work)
-      : src_(src), dst_(dst), next_(lines), end_(lines + count), price_(work / (count + 1)) {}
+  // Spreads `count` lines, a positive multiple of kGroup, over `work` bytes of calls to `advance`.
+  Lookahead(const std::byte* base, const int64_t* lines, int64_t count, int64_t work)
+      : base_(base), next_(lines), end_(lines + count), price_(work * kGroup / count), credit_(0) {}
 
   // Loops call this every few lines, on a local copy that can live in registers.
   [[gnu::always_inline]] void advance(int64_t work) {
-    for (credit_ += work; credit_ > 0 && next_ != end_; credit_ -= price_) {
-      const int64_t entry = *next_++;
-      __builtin_prefetch((entry & kDst ? dst_ : src_) + (entry >> 1), 0, kSecondLevel);
+    for (credit_ += work; credit_ > 0; credit_ = next_ == end_ ? kNever : credit_ - price_) {
+#pragma GCC unroll 4
+      for (int64_t i = 0; i < kGroup; ++i) prefetch_to_second_level(base_ + next_[i]);
+      next_ += kGroup;
     }
   }
 
  private:
-  static constexpr int kSecondLevel = 2;
+  static constexpr int64_t kNever = INT64_MIN;
 
-  const std::byte* src_ = nullptr;
-  const std::byte* dst_ = nullptr;
+  const std::byte* base_ = nullptr;
   const int64_t* next_ = nullptr;
   const int64_t* end_ = nullptr;
   int64_t price_ = 0;
-  int64_t credit_ = 0;
+  int64_t credit_ = kNever;
 };
 
 }  // namespace isthmus::host

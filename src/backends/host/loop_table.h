@@ -37,11 +37,14 @@ struct Runs {
 // A matrix whose rows are contiguous in dst, and whose columns lie in src as windows that each hold
 // items of several rows. It reads whole windows, and writes only the rows.
 struct Transposition {
-  int64_t item_bytes;      // 1, 2, 4, 8 or 16
+  static constexpr int64_t kNoRow = -1;
+
+  int64_t item_bytes;  // 1, 2, 4, 8 or 16
+  // kWindowBytes; or `vector_bytes`, if the rows are at least that long.
+  int64_t window_bytes;
   const int64_t* columns;  // where each starts in src
   int64_t column_count;
-  // For each window: its offset within a column, then the offset in dst of each item's row. An item
-  // that belongs to no row repeats the first item's.
+  // For each window: its offset within a column, then the offset in dst of each item's row.
   const int64_t* windows;
   int64_t window_count;
 };
@@ -59,16 +62,33 @@ struct Shuffle {
   uint8_t picks[kMaxWindows][kWindowBytes];  // for each byte of dst: a byte of that window
 };
 
+// The ends of runs that stopped within a line, waiting for the runs that continue them. Writing
+// part of a line would fetch it from memory, and hold up every streaming store behind it.
+struct Carry {
+  struct alignas(kLineBytes) Line {
+    std::byte bytes[kLineBytes];
+  };
+
+  Line* lines;
+  std::byte** ends;  // where each run stopped in dst
+  int64_t count;
+};
+
 using CastLoop = void (*)(std::byte* dst, const std::byte* src, int64_t count);
 
 struct LoopTable {
   // Changes whenever this file does, so that a stale shared object is refused.
-  static constexpr uint32_t kVersion = 1;
+  static constexpr uint32_t kVersion = 2;
   uint32_t version;
+  int64_t vector_bytes;
 
   void (*move)(std::byte* dst, const std::byte* src, const Runs&, Lookahead&);
-  // As `move`, but whole lines bypass the cache. `fence` must follow before anybody is told.
-  void (*stream)(std::byte* dst, const std::byte* src, const Runs&, Lookahead&);
+  // One run, whose whole lines bypass the cache. `fence` must follow before anybody is told.
+  void (*stream)(std::byte* dst, const std::byte* src, int64_t bytes);
+  // Streams runs. Each one's last partial line joins the head of the same run of the next call, if
+  // that follows it in dst. It reads up to a line around each run. `settle` writes what is left.
+  void (*stream_runs)(std::byte* dst, const std::byte* src, const Runs&, Carry&, Lookahead&);
+  void (*settle)(Carry&);
   void (*fence)();
   // `item_bytes` is 1, 2, 4, 8 or 16.
   void (*fill)(std::byte* dst, const std::byte* item, int64_t item_bytes, int64_t count,
@@ -80,7 +100,7 @@ struct LoopTable {
 
   // Between readable types, as kernels/cast.h defines it.
   CastLoop (*find_cast)(DType to, DType from);
-  // dst[i] = start + (first + i) * step, as RampTask defines it. They may write a line too many.
+  // dst[i] = start + (first + i) * step, as RampTask defines it. They write whole vectors.
   void (*ramp_int64)(uint64_t* dst, uint64_t start, uint64_t step, int64_t first, int64_t count);
   void (*ramp_float64)(double* dst, double start, double step, int64_t first, int64_t count);
 };

@@ -9,39 +9,53 @@
 
 namespace isthmus::host {
 
-// Planning again reuses the tables' memory. In each plan, `size` is an element's.
+// Whether a loop may run up to a window past a side's elements, as it may in a scratch buffer.
+enum class Slack : bool { None, Window };
+
+// What is to be rearranged. The axes are merged, and their strides in dst are positive.
+struct Shapes {
+  Axes axes;
+  int64_t size;  // of an element
+  Slack dst_slack = Slack::None;
+  Slack src_slack = Slack::None;
+};
+
+// One way of doing it.
+struct Way {
+  enum class Loop { Move, Transpose, Shuffle };
+  static constexpr double kImpossible = 1e30;
+
+  Loop loop;
+  double cost = kImpossible;  // rough cycles, good enough to rank the ways
+  int first_column = 0;       // of a transposition, among the axes
+  int64_t window_bytes = 0;
+};
+
+// Runs of whatever is contiguous on both sides. This serves any layout.
+Way by_moving(const Shapes& shapes);
+Way by_transposing(const Shapes& shapes, int64_t vector_bytes);
+Way by_shuffling(const Shapes& shapes);
+Way cheapest_way(const Shapes& shapes, const LoopTable& loops);
+
 class Rearrangement {
  public:
-  // Runs of whatever is contiguous on both sides. It serves any layout, and touches nothing else.
-  void plan_runs(const Axes& axes, int64_t size, Offsets origin = {}, bool streaming = false);
-
-  // These two read up to a window past any element of src.
-  // The axes from `first_column` on must be contiguous in dst.
-  void plan_transposition(const Axes& axes, int64_t size, int64_t src_origin, int first_column);
-  // All of dst must be contiguous, and it is written up to a window past its end.
-  void plan_shuffle(const Axes& axes, int64_t size, int64_t src_origin);
+  // Planning again reuses the tables' memory. `origin` is the offset of the first element in src.
+  void plan(const Shapes& shapes, const Way& way, int64_t origin = 0);
 
   void run(const LoopTable& loops, std::byte* dst, const std::byte* src,
            Lookahead& lookahead) const;
 
+  // Of a plan to move.
+  const Runs& runs() const { return *std::get_if<Runs>(&loop_); }
+
  private:
+  void plan_move(const Shapes& shapes, int64_t origin);
+  void plan_transposition(const Shapes& shapes, const Way& way, int64_t origin);
+  void plan_shuffle(const Shapes& shapes, int64_t origin);
+
   std::variant<Runs, Transposition, Shuffle> loop_;
-  bool streaming_ = false;
   std::vector<Offsets> origins_;
   std::vector<int64_t> table_;
 };
-
-// Drops axes of length 1, and merges neighbours that both sides walk as one.
-Axes merged(const Axes& axes);
-
-// Rough cycles for each way, from merged axes. They only have to rank the ways.
-inline constexpr double kImpossible = 1e30;
-double cost_of_runs(const Axes& axes, int64_t size);
-double cost_of_shuffle(const Axes& axes, int64_t size);
-struct TranspositionChoice {
-  double cost = kImpossible;
-  int first_column = 0;
-};
-TranspositionChoice choose_transposition(const Axes& axes, int64_t size);
 
 }  // namespace isthmus::host

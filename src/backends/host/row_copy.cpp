@@ -9,8 +9,6 @@ namespace {
 // What a thread takes at the least.
 constexpr int64_t kBlockElements = int64_t{1} << 14;
 constexpr int64_t kLargestItem = 16;
-// The hardware's own prefetching stops at each page.
-constexpr int64_t kPrefetchDistance = 2048;
 
 void move_elements(const CopyJob& job, std::byte* dst, const std::byte* src, int64_t size,
                    const Axis& row) {
@@ -29,13 +27,9 @@ void fill_row(const CopyJob& job, std::byte* dst, const std::byte* src, const Ax
 
 void cast_contiguous_row(const CopyJob& job, std::byte* dst, const std::byte* src, int64_t length) {
   if (!job.streaming) return job.cast(dst, src, length);
-  const int64_t piece = kPieceBytes / std::max(job.dst_size, job.src_size);
-  write_row(*job.loops, dst, job.dst_size, length, piece, true,
+  write_row(*job.loops, dst, job.dst_size, length, kPieceBytes / job.dst_size, true,
             [&](std::byte* out, int64_t first, int64_t count) {
-              const std::byte* in = src + first * job.src_size;
-              for (int64_t at = 0; at < count * job.src_size; at += kLineBytes)
-                __builtin_prefetch(in + at + kPrefetchDistance, 0, 2);
-              job.cast(out, in, count);
+              job.cast(out, src + first * job.src_size, count);
             });
 }
 
@@ -59,14 +53,16 @@ void cast_strided_row(const CopyJob& job, std::byte* dst, const std::byte* src, 
 void copy_rows(const CopyJob& job, std::byte* dst, const std::byte* src, const Axis& rows,
                const Axis& row) {
   const bool contiguous = row.dst == job.dst_size && row.src == job.src_size;
-  if (contiguous && !job.cast) {
+  if (contiguous && !job.cast && !job.streaming) {
     Lookahead none;
     const Runs runs = evenly_spaced(row.length * row.dst, rows.length, {rows.dst, rows.src});
-    return (job.streaming ? job.loops->stream : job.loops->move)(dst, src, runs, none);
+    return job.loops->move(dst, src, runs, none);
   }
   for (int64_t i = 0; i < rows.length; ++i, dst += rows.dst, src += rows.src) {
     if (row.src == 0)
       fill_row(job, dst, src, row);
+    else if (contiguous && !job.cast)
+      job.loops->stream(dst, src, row.length * row.dst);
     else if (!job.cast)
       move_elements(job, dst, src, job.dst_size, row);
     else if (contiguous)

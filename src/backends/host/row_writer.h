@@ -8,7 +8,7 @@
 namespace isthmus::host {
 
 // Short enough that the reads of one piece are still in flight during the writes of the last.
-inline constexpr int64_t kPieceBytes = 1024;
+inline constexpr int64_t kPieceBytes = 512;
 
 inline constexpr Offsets kOrigin{0, 0};
 
@@ -23,13 +23,13 @@ template <class Make>
 void write_row(const LoopTable& loops, std::byte* dst, int64_t size, int64_t length, int64_t piece,
                bool streaming, const Make& make) {
   alignas(kLineBytes) std::byte buffer[kPieceBytes];
-  Lookahead none;
+
   const auto past_line = static_cast<int64_t>(reinterpret_cast<uintptr_t>(dst) % kLineBytes);
   int64_t count = past_line > 0 && length > piece ? piece - past_line / size : piece;
   for (int64_t first = 0; first < length; first += count, count = piece) {
     count = std::min(count, length - first);
     make(streaming ? buffer : dst + first * size, first, count);
-    if (streaming) loops.stream(dst + first * size, buffer, evenly_spaced(count * size), none);
+    if (streaming) loops.stream(dst + first * size, buffer, count * size);
   }
 }
 

@@ -15,9 +15,9 @@ inline int threads_worth_using(int64_t bytes_touched, int max_threads) {
   return wanted < 2 ? 1 : static_cast<int>(std::min<int64_t>(wanted, num_threads()));
 }
 
-// Past what a core's second-level cache is likely to hold.
+// Well past a core's second-level cache. Below that, the prefetches cost more than they save.
 constexpr bool is_worth_prefetching(int64_t bytes_touched) {
-  return bytes_touched >= int64_t{2} << 20;
+  return bytes_touched >= int64_t{4} << 20;
 }
 
 // Past one process's likely share of the last-level cache, a result would be evicted before its

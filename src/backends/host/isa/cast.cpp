@@ -2,6 +2,7 @@
 // length, which need no loop for a remainder and so stay small.
 #include "kernels/cast.h"
 
+#include <algorithm>
 #include <array>
 #include <type_traits>
 
@@ -49,10 +50,12 @@ struct OddFloat {
 
 template <class To, class From>
 ISTHMUS_LOOP_INLINE To convert(From x) {
-  if constexpr (!kSame<To, OddFloat>)
-    return cast<To>(x);
-  else
+  if constexpr (kSame<To, OddFloat>)
     return {round_to_odd(cast<double>(x))};
+  else if constexpr (kSame<From, Bool>)  // a minimum vectorises where a comparison does not
+    return cast<To>(std::min<UInt8>(x.bits, 1));
+  else
+    return cast<To>(x);
 }
 
 template <class To, class From>

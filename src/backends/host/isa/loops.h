@@ -10,7 +10,10 @@
 namespace isthmus::host::isa {
 
 void move(std::byte* dst, const std::byte* src, const Runs& runs, Lookahead& lookahead);
-void stream(std::byte* dst, const std::byte* src, const Runs& runs, Lookahead& lookahead);
+void stream(std::byte* dst, const std::byte* src, int64_t bytes);
+void stream_runs(std::byte* dst, const std::byte* src, const Runs& runs, Carry& carry,
+                 Lookahead& lookahead);
+void settle(Carry& carry);
 void fence();
 void fill(std::byte* dst, const std::byte* item, int64_t item_bytes, int64_t count, bool streaming);
 void transpose(std::byte* dst, const std::byte* src, const Transposition& matrix,

@@ -70,16 +70,40 @@ ISTHMUS_LOOP_INLINE void for_each_line(int64_t first, int64_t last, Lookahead& l
   for (; first < last; first += kLineBytes) move_line(first);
 }
 
-// Calls the three with (offset) or (offset, bytes), so that `whole` sees only whole lines of dst.
+// Calls whole(offset) for each whole line of dst, and part(offset, bytes) for what is around them.
+// There is at least a line of bytes.
 template <class Part, class Whole>
-ISTHMUS_LOOP_INLINE void split_at_lines(const std::byte* dst, int64_t bytes, Lookahead& lookahead,
-                                        Part part, Whole whole) {
-  const int64_t head = -offset_in_line(dst) & (kLineBytes - 1);
-  const int64_t tail = (bytes - head) & (kLineBytes - 1);
-  if (head > 0) part(0, head);
-  for_each_line(head, bytes - tail, lookahead, whole);
-  if (tail > 0) part(bytes - tail, tail);
-  lookahead.advance(head + tail);
+ISTHMUS_LOOP_INLINE void split_at_lines(const std::byte* dst, int64_t bytes, Part part,
+                                        Whole whole) {
+  int64_t at = -offset_in_line(dst) & (kLineBytes - 1);
+  if (at > 0) part(0, at);
+  for (; at <= bytes - kLineBytes; at += kLineBytes) whole(at);
+  if (at < bytes) part(at, bytes - at);
+}
+
+ISTHMUS_LOOP_INLINE void write_carried(const Carry::Line& line, std::byte* end) {
+  if (const int64_t bytes = offset_in_line(end); bytes > 0)
+    move_within_line(end - bytes, line.bytes, bytes);
+}
+
+// What was carried, and the first line of a run that does not follow it.
+ISTHMUS_LOOP_INLINE void write_unjoined(std::byte* dst, const std::byte* src,
+                                        const Carry::Line& line, std::byte* end) {
+  write_carried(line, end);
+  if (const int64_t skipped = offset_in_line(dst); skipped > 0)
+    move_within_line(dst, src, kLineBytes - skipped);
+  else
+    stream_line(dst, src);
+}
+
+// No run continues an earlier one, so the first line of each will be written in part.
+void start_afresh(std::byte* dst, const std::byte* src, const Sweep& sweep, Carry& carry) {
+  settle(carry);
+  Lookahead none;
+  for_each_long_run(dst, src, sweep, none, [&](std::byte* to, const std::byte*, Lookahead&) {
+    if (offset_in_line(to) > 0) __builtin_prefetch(to, 1);
+    carry.ends[carry.count++] = nullptr;
+  });
 }
 
 }  // namespace
@@ -106,16 +130,43 @@ void move(std::byte* dst, const std::byte* src, const Runs& runs, Lookahead& loo
                     });
 }
 
-void stream(std::byte* dst, const std::byte* src, const Runs& runs, Lookahead& lookahead) {
+void stream(std::byte* dst, const std::byte* src, int64_t bytes) {
+  if (bytes < kLineBytes) return move_few(dst, src, bytes);
+  split_at_lines(
+      dst, bytes, [&](int64_t at, int64_t part) { move_within_line(dst + at, src + at, part); },
+      [&](int64_t at) { stream_line(dst + at, src + at); });
+}
+
+void stream_runs(std::byte* dst, const std::byte* src, const Runs& runs, Carry& carry,
+                 Lookahead& lookahead) {
   if (runs.bytes < kLineBytes) return move(dst, src, runs, lookahead);
-  for_each_long_run(
-      dst, src, runs.sweep, lookahead,
-      [bytes = runs.bytes](std::byte* to, const std::byte* from, Lookahead& ahead) {
-        split_at_lines(
-            to, bytes, ahead,
-            [&](int64_t at, int64_t part) { move_within_line(to + at, from + at, part); },
-            [&](int64_t at) { stream_line(to + at, from + at); });
-      });
+  if (carry.count != runs.sweep.origin_count * runs.sweep.count ||
+      carry.ends[0] != dst + runs.sweep.origins[0].dst)
+    start_afresh(dst, src, runs.sweep, carry);
+  for_each_long_run(dst, src, runs.sweep, lookahead,
+                    [bytes = runs.bytes, line = carry.lines, end = carry.ends](
+                        std::byte* to, const std::byte* from, Lookahead& ahead) mutable {
+                      const int64_t skipped = offset_in_line(to);
+                      if (*end == to) [[likely]]
+                        stream_joined_line(to - skipped, line->bytes, from - skipped, skipped);
+                      else
+                        write_unjoined(to, from, *line, *end);
+                      ahead.advance(kLineBytes);
+                      int64_t at = kLineBytes - skipped;
+                      for (; at <= bytes - kLineBytes; at += kLineBytes) {
+                        stream_line(to + at, from + at);
+                        ahead.advance(kLineBytes);
+                      }
+                      move_fixed<kLineBytes>(line++->bytes, from + at);
+                      *end++ = to + bytes;
+                    });
+}
+
+void settle(Carry& carry) {
+  for (int64_t run = 0; run < carry.count; ++run)
+    if (offset_in_line(carry.ends[run]) > 0) __builtin_prefetch(carry.ends[run], 1);
+  for (int64_t run = 0; run < carry.count; ++run) write_carried(carry.lines[run], carry.ends[run]);
+  carry.count = 0;
 }
 
 void fence() {
@@ -145,12 +196,10 @@ void fill(std::byte* dst, const std::byte* item, int64_t item_bytes, int64_t cou
   const auto part = [&](int64_t at, int64_t size) {
     move_few(dst + at, at == 0 ? pattern : line, size);
   };
-  Lookahead none;
   if (streaming)
-    split_at_lines(dst, bytes, none, part, [&](int64_t at) { stream_line(dst + at, line); });
+    split_at_lines(dst, bytes, part, [&](int64_t at) { stream_line(dst + at, line); });
   else
-    split_at_lines(dst, bytes, none, part,
-                   [&](int64_t at) { move_fixed<kLineBytes>(dst + at, line); });
+    split_at_lines(dst, bytes, part, [&](int64_t at) { move_fixed<kLineBytes>(dst + at, line); });
 }
 
 }  // namespace isthmus::host::isa

@@ -1,12 +1,16 @@
 // The one symbol that each instruction set's shared object exports.
 #include "backends/host/isa/loops.h"
+#include "backends/host/isa/vector.h"
 
 namespace isthmus::host::isa {
 
 extern "C" [[gnu::visibility("default")]] constexpr LoopTable isthmus_host_loops = {
     .version = LoopTable::kVersion,
+    .vector_bytes = kVectorBytes,
     .move = move,
     .stream = stream,
+    .stream_runs = stream_runs,
+    .settle = settle,
     .fence = fence,
     .fill = fill,
     .transpose = transpose,

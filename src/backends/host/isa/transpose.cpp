@@ -1,7 +1,8 @@
 // Transposition in registers.
 //
 // A square of one window a side takes log2(side) rounds of interleaving. Wider vectors hold one
-// such square in each lane, from neighbouring columns, so no shuffle ever crosses a lane.
+// such square in each lane: from neighbouring columns, so that no shuffle crosses a lane; or, where
+// the source has whole vectors to read, from one column, and then the lanes are transposed too.
 #include <tuple>
 #include <utility>
 
@@ -15,11 +16,16 @@ template <int Item>
 using Word = std::tuple_element_t<(Item > 1) + (Item > 2) + (Item > 4),
                                   std::tuple<uint8_t, uint16_t, uint32_t, uint64_t>>;
 
-// In each lane, items of `a` and `b` by turns, from the lower or the upper half.
-template <int Side, int Upper, class V, size_t... I>
+// In each group of `Side` units of `Unit` words: units of `a` and `b` by turns, from the lower or
+// the upper half.
+template <int Side, int Unit, int Upper, class V, size_t... I>
 ISTHMUS_LOOP_INLINE V interleave(V a, V b, std::index_sequence<I...>) {
-  return __builtin_shufflevector(
-      a, b, (I / Side * Side + Upper * Side / 2 + I % Side / 2 + I % 2 * sizeof...(I))...);
+  constexpr auto pick = [](size_t word) {
+    const size_t unit = word / Unit;
+    const size_t picked = unit / Side * Side + Upper * Side / 2 + unit % Side / 2;
+    return picked * Unit + word % Unit + unit % 2 * sizeof...(I);
+  };
+  return __builtin_shufflevector(a, b, pick(I)...);
 }
 
 // One window into each lane, from every `Side`th column.
@@ -39,7 +45,26 @@ ISTHMUS_LOOP_INLINE V load_lanes(const std::byte* src, const int64_t* columns) {
   if constexpr (sizeof(V) == kWindowBytes) return load<V>(src + columns[0]);
 }
 
-// One window of `Width / Item` columns. Calls store_row(row, vector), for the first row last.
+// Transposes the square that `Side` vectors have in each group of `Side` units.
+template <int Side, int Unit = 1, class V>
+ISTHMUS_LOOP_INLINE void transpose_square(V* rows) {
+  constexpr auto kWords = std::make_index_sequence<sizeof(V) / sizeof(V{}[0])>();
+#pragma GCC unroll 4
+  for (int round = 0; round < __builtin_ctz(Side); ++round) {
+    V mixed[Side];
+#pragma GCC unroll 8
+    for (int i = 0; i < Side / 2; ++i) {
+      const V a = rows[i];
+      const V b = rows[i + Side / 2];
+      mixed[2 * i] = interleave<Side, Unit, 0>(a, b, kWords);
+      mixed[2 * i + 1] = interleave<Side, Unit, 1>(a, b, kWords);
+    }
+#pragma GCC unroll 16
+    for (int i = 0; i < Side; ++i) rows[i] = mixed[i];
+  }
+}
+
+// One narrow window of `Width / Item` columns. Calls store_row(row, vector).
 template <int Item, int64_t Width, class StoreRow>
 ISTHMUS_LOOP_INLINE void transpose_tile(const std::byte* src, const int64_t* columns,
                                         StoreRow store_row) {
@@ -48,41 +73,59 @@ ISTHMUS_LOOP_INLINE void transpose_tile(const std::byte* src, const int64_t* col
   V rows[kSide];
 #pragma GCC unroll 16
   for (int i = 0; i < kSide; ++i) rows[i] = load_lanes<V, kSide>(src, columns + i);
-  if constexpr (kSide > 1) {
-    constexpr auto kItems = std::make_index_sequence<Width / Item>();
-#pragma GCC unroll 4
-    for (int round = 0; round < __builtin_ctz(kSide); ++round) {
-      V mixed[kSide];
-#pragma GCC unroll 8
-      for (int i = 0; i < kSide / 2; ++i) {
-        mixed[2 * i] = interleave<kSide, 0>(rows[i], rows[i + kSide / 2], kItems);
-        mixed[2 * i + 1] = interleave<kSide, 1>(rows[i], rows[i + kSide / 2], kItems);
-      }
+  if constexpr (kSide > 1) transpose_square<kSide>(rows);
 #pragma GCC unroll 16
-      for (int i = 0; i < kSide; ++i) rows[i] = mixed[i];
-    }
-  }
-#pragma GCC unroll 16
-  for (int i = kSide - 1; i >= 0; --i) store_row(i, rows[i]);
+  for (int i = 0; i < kSide; ++i) store_row(i, rows[i]);
 }
 
-// `Bytes` of every row, from column `first` on.
-template <int Item, int64_t Bytes>
+// One window a vector wide, of as many columns as it has items.
+template <int Item, class StoreRow>
+ISTHMUS_LOOP_INLINE void transpose_wide_tile(const std::byte* src, const int64_t* columns,
+                                             StoreRow store_row) {
+  constexpr int kSide = kWindowBytes / Item;
+  constexpr int kLanes = kVectorBytes / kWindowBytes;
+  Vector<uint64_t> squares[kLanes][kSide];
+#pragma GCC unroll 4
+  for (int lane = 0; lane < kLanes; ++lane) {
+    Vector<Word<Item>> rows[kSide];
+#pragma GCC unroll 16
+    for (int i = 0; i < kSide; ++i)
+      rows[i] = load<Vector<Word<Item>>>(src + columns[lane * kSide + i]);
+    if constexpr (kSide > 1) transpose_square<kSide>(rows);
+#pragma GCC unroll 16
+    for (int i = 0; i < kSide; ++i) squares[lane][i] = reinterpret_cast<Vector<uint64_t>>(rows[i]);
+  }
+#pragma GCC unroll 16
+  for (int i = 0; i < kSide; ++i) {
+    Vector<uint64_t> rows[kLanes];
+#pragma GCC unroll 4
+    for (int lane = 0; lane < kLanes; ++lane) rows[lane] = squares[lane][i];
+    transpose_square<kLanes, 2>(rows);
+#pragma GCC unroll 4
+    for (int lane = 0; lane < kLanes; ++lane) store_row(lane * kSide + i, rows[lane]);
+  }
+}
+
+// `Width` bytes of every row, from column `first` on.
+template <int Item, int64_t Width, int64_t WindowBytes>
 [[gnu::noinline]] void transpose_strip(std::byte* dst, const std::byte* src,
                                        const Transposition& matrix, int64_t first,
                                        Lookahead& shared) {
-  constexpr int kSide = kWindowBytes / Item;
-  constexpr int64_t kWidth = Bytes < kVectorBytes ? Bytes : kVectorBytes;
+  constexpr int64_t kRows = WindowBytes / Item;
   Lookahead lookahead = shared;
   const int64_t* columns = matrix.columns + first;
   const int64_t* window = matrix.windows;
   dst += first * Item;
-  for (int64_t left = matrix.window_count; left > 0; --left, window += 1 + kSide) {
-    lookahead.advance(kSide * Bytes);
-#pragma GCC unroll 1
-    for (int64_t at = 0; at < Bytes; at += kWidth)
-      transpose_tile<Item, kWidth>(src + window[0], columns + at / Item,
-                                   [&](int i, auto row) { store(dst + at + window[1 + i], row); });
+  for (int64_t left = matrix.window_count; left > 0; --left, window += 1 + kRows) {
+    lookahead.advance(kRows * Width);
+    const auto store_row = [&](int i, auto row) __attribute__((always_inline)) {
+      if (const int64_t at = window[1 + i]; at >= 0) [[likely]]
+        store(dst + at, row);
+    };
+    if constexpr (WindowBytes == kWindowBytes)
+      transpose_tile<Item, Width>(src + window[0], columns, store_row);
+    else
+      transpose_wide_tile<Item>(src + window[0], columns, store_row);
   }
   shared = lookahead;
 }
@@ -100,37 +143,44 @@ void transpose_narrow(std::byte* dst, const std::byte* src, const Transposition&
     lookahead.advance(kSide * bytes);
 #if defined(__AVX512BW__)
     transpose_tile<Item, kWindowBytes>(src + window[0], columns, [&](int i, auto row) {
-      _mm_mask_storeu_epi8(dst + window[1 + i], (1U << bytes) - 1, reinterpret_cast<__m128i>(row));
+      if (window[1 + i] >= 0)
+        _mm_mask_storeu_epi8(dst + window[1 + i], (1U << bytes) - 1,
+                             reinterpret_cast<__m128i>(row));
     });
 #else
     std::byte rows[kSide][kWindowBytes];
     transpose_tile<Item, kWindowBytes>(src + window[0], columns,
                                        [&](int i, auto row) { store(rows[i], row); });
-    for (int i = kSide - 1; i >= 0; --i)
-      move_few<kWindowBytes / 2>(dst + window[1 + i], rows[i], bytes);
+    for (int i = 0; i < kSide; ++i)
+      if (window[1 + i] >= 0) move_few<kWindowBytes / 2>(dst + window[1 + i], rows[i], bytes);
 #endif
   }
 }
 
-// Strips are a line wide while that fits. The last one steps back over columns already done.
+// Strips as wide as the rows allow. The last one steps back over columns already done.
+template <int Item, int64_t WindowBytes, int64_t Width = kVectorBytes>
+void transpose_strips(std::byte* dst, const std::byte* src, const Transposition& matrix,
+                      int64_t done, Lookahead& lookahead) {
+  const int64_t bytes = matrix.column_count * Item;
+  constexpr int64_t kLeftToNarrower = Width > WindowBytes ? Width / 2 : 0;
+  while (bytes >= Width && bytes - done > kLeftToNarrower) {
+    done = done + Width < bytes ? done + Width : bytes;
+    transpose_strip<Item, Width, WindowBytes>(dst, src, matrix, (done - Width) / Item, lookahead);
+  }
+  if constexpr (kLeftToNarrower > 0)
+    transpose_strips<Item, WindowBytes, Width / 2>(dst, src, matrix, done, lookahead);
+}
+
 template <int Item>
 void transpose_items(std::byte* dst, const std::byte* src, const Transposition& matrix,
                      Lookahead& lookahead) {
-  const int64_t bytes = matrix.column_count * Item;
   if constexpr (Item < kWindowBytes)
-    if (bytes < kWindowBytes) return transpose_narrow<Item>(dst, src, matrix, lookahead);
-  for (int64_t at = 0; at < bytes;) {
-    const auto strip = [&]<int64_t Bytes>() {
-      at = at + Bytes < bytes ? at + Bytes : bytes;
-      transpose_strip<Item, Bytes>(dst, src, matrix, (at - Bytes) / Item, lookahead);
-    };
-    if (bytes - at > 48 && bytes >= 64)
-      strip.template operator()<64>();
-    else if (bytes - at > 16 && bytes >= 32)
-      strip.template operator()<32>();
-    else
-      strip.template operator()<16>();
-  }
+    if (matrix.column_count * Item < kWindowBytes)
+      return transpose_narrow<Item>(dst, src, matrix, lookahead);
+  if (matrix.window_bytes == kWindowBytes)
+    transpose_strips<Item, kWindowBytes>(dst, src, matrix, 0, lookahead);
+  else
+    transpose_strips<Item, kVectorBytes>(dst, src, matrix, 0, lookahead);
 }
 
 }  // namespace

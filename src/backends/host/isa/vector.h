@@ -1,6 +1,7 @@
 // The vectors of the instruction set that this folder is being compiled for.
 #pragma once
 
+#include <array>
 #include <cstring>
 
 #include "backends/host/loop_table.h"
@@ -90,21 +91,40 @@ ISTHMUS_LOOP_INLINE void move_within_line(std::byte* dst, const std::byte* src, 
 #endif
 }
 
+// `dst` is aligned to the vector.
+ISTHMUS_LOOP_INLINE void stream_vector(std::byte* dst, Vector<int8_t> bytes) {
+#if defined(__AVX512BW__)
+  _mm512_stream_si512(reinterpret_cast<__m512i*>(dst), reinterpret_cast<__m512i>(bytes));
+#elif defined(__AVX2__)
+  _mm256_stream_si256(reinterpret_cast<__m256i*>(dst), reinterpret_cast<__m256i>(bytes));
+#elif defined(__x86_64__)
+  _mm_stream_si128(reinterpret_cast<__m128i*>(dst), reinterpret_cast<__m128i>(bytes));
+#else
+  store(dst, bytes);  // Arm cores notice a run of whole lines, and stop fetching them
+#endif
+}
+
 // `dst` starts a line.
 ISTHMUS_LOOP_INLINE void stream_line(std::byte* dst, const std::byte* src) {
 #pragma GCC unroll 4
-  for (int64_t at = 0; at < kLineBytes; at += kVectorBytes) {
-#if defined(__AVX512BW__)
-    _mm512_stream_si512(reinterpret_cast<__m512i*>(dst + at), load<__m512i>(src + at));
-#elif defined(__AVX2__)
-    _mm256_stream_si256(reinterpret_cast<__m256i*>(dst + at), load<__m256i>(src + at));
-#elif defined(__x86_64__)
-    _mm_stream_si128(reinterpret_cast<__m128i*>(dst + at), load<__m128i>(src + at));
-#else
-    // Arm cores notice a run of whole lines, and stop fetching them by themselves.
-    move_fixed<kVectorBytes>(dst + at, src + at);
-#endif
-  }
+  for (int64_t at = 0; at < kLineBytes; at += kVectorBytes)
+    stream_vector(dst + at, load<Vector<int8_t>>(src + at));
+}
+
+// The first `split` bytes of one line, and the rest of another.
+ISTHMUS_LOOP_INLINE void stream_joined_line(std::byte* dst, const std::byte* first,
+                                            const std::byte* rest, int64_t split) {
+  static constexpr auto kPlaces = [] {
+    std::array<std::byte, kLineBytes> places{};
+    for (int i = 0; i < kLineBytes; ++i) places[i] = static_cast<std::byte>(i);
+    return places;
+  }();
+  using V = Vector<int8_t>;
+#pragma GCC unroll 4
+  for (int64_t at = 0; at < kLineBytes; at += kVectorBytes)
+    stream_vector(dst + at, load<V>(&kPlaces[at]) < static_cast<int8_t>(split)
+                                ? load<V>(first + at)
+                                : load<V>(rest + at));
 }
 
 }  // namespace isthmus::host::isa
