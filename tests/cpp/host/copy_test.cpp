@@ -173,6 +173,17 @@ TEST_F(HostCopy, TranspositionsAroundTheTileSizes) {
       check_view({rows, columns}, {1, rows});
 }
 
+TEST_F(HostCopy, LongRowsThatShareAnOffsetIntoALine) {
+  Random random(6);
+  for (int i = 0; i < 12; ++i) {
+    const DType dtype = std::array{UInt8, Float32, Int64}[i % 3];
+    const int64_t pitch = 2240 / itemsize(dtype);
+    const Dims shape{pitch - random.between(1, 9), pitch - random.between(1, 9)};
+    check(random, {shape, {pitch, 1}}, dtype, {shape, {1, i % 2 ? pitch : -pitch}}, dtype,
+          {.stores = Stores::Streaming});
+  }
+}
+
 TEST_F(HostCopy, SmallAxes) {
   constexpr int64_t kPixels = 1025;
   for (int64_t channels = 2; channels <= 17; ++channels) {
