@@ -14,13 +14,13 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Any
 
+import harness
 import numpy as np
 import torch
-
-import harness
-import isthmus as ix
 from copy_cases import TABLES, Case, sweep
 from harness import MB, OURS, Call, Target
+
+import isthmus as ix
 
 # Prime, so that no misplaced row or plane can land on a copy of itself.
 PATTERN_LENGTH = 1_000_003
