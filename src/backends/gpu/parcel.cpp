@@ -37,7 +37,8 @@ bool Parcel::matches_wire(End end) const {
 
 CopyTask Parcel::leg(End end, std::byte* wire) const {
   CopyTask leg = task_;
-  (end == End::Source ? leg.dst : leg.src) = {wire, wire_type_, wire_strides(), nullptr};
+  Operand& on_wire = end == End::Source ? leg.dst : leg.src;
+  on_wire = Operand{wire, wire_type_, wire_strides(), nullptr};
   if (end == End::Source)
     for (int axis = 0; axis < leg.shape.size(); ++axis) leg.shape[axis] = wire_length(axis);
   simplify(leg);
