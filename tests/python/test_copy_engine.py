@@ -131,7 +131,7 @@ def test_transposition_at_the_edges_of_tiles(device, shape, dtype):
     matrix = values(np.random.default_rng(0), shape, dtype)
     transposed = ix.asarray(matrix, device=device).mT
     assert_same(ix.asarray(transposed, order="C", copy=True), matrix.T)
-    assert_same(ix.asarray(transposed, order="C", dtype=ix.float64), matrix.T.astype("float64"))
+    assert_same(ix.asarray(transposed, order="C", dtype="complex64"), matrix.T.astype("complex64"))
 
 
 @pytest.mark.parametrize("dtype", ["uint8", "float16", "float32"])
