@@ -93,6 +93,14 @@ std::string cpu_name() {
   return "CPU";
 }
 
+uint64_t last_level_cache_bytes() {
+  const std::string caches = "/sys/devices/system/cpu/cpu0/cache/index";
+  double kilobytes = 0;
+  for (int i = 0; const auto size = read_limit(caches + std::to_string(i) + "/size"); ++i)
+    kilobytes = std::max(kilobytes, *size);
+  return static_cast<uint64_t>(kilobytes) << 10;
+}
+
 size_t page_size() { return sysconf(_SC_PAGESIZE); }
 
 std::byte* map_pages(size_t bytes, size_t alignment) {

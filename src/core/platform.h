@@ -19,6 +19,8 @@ int usable_cpus();
 // The smaller of physical memory and the cgroup's limit.
 uint64_t usable_memory();
 std::string cpu_name();
+// The largest cache that one CPU sees, or 0 if the system does not say.
+uint64_t last_level_cache_bytes();
 
 size_t page_size();
 // Zeroed pages, huge where the system has them, or null. `alignment` is a power of two.
