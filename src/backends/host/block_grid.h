@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <cstdint>
 
 #include "backends/host/thread_pool.h"
@@ -73,18 +74,36 @@ class BlockCursor {
 };
 
 // Calls walk(cursor, count) for stretches of consecutive blocks that together cover the grid.
+//
+// Each thread starts on a share of its own, so that from one call to the next it finds its data in
+// its own caches. Then it helps with the others', so that a late thread delays nobody for long.
 template <class Walk>
 void walk_in_parallel(const BlockGrid& grid, int threads, const Walk& walk) {
-  // Several to a thread, so that one that starts late or is interrupted delays nobody for long.
-  constexpr int64_t kStretchesPerThread = 16;
   const auto walk_from = [&](int64_t first, int64_t count) {
     BlockCursor cursor(grid, first);
-    walk(cursor, std::min(count, grid.count() - first));
+    walk(cursor, count);
   };
-  if (threads == 1) return walk_from(0, grid.count());
+  if (threads == 1 || grid.count() == 1) return walk_from(0, grid.count());
+
+  constexpr int kMaxShares = 64;
+  constexpr int64_t kStretchesPerThread = 16;
+  struct alignas(64) Share {
+    int64_t next;
+    int64_t end;
+  };
+  std::array<Share, kMaxShares> shares;
+  const int share_count = std::min(threads, kMaxShares);
+  for (int i = 0; i < share_count; ++i)
+    shares[i] = {grid.count() * i / share_count, grid.count() * (i + 1) / share_count};
   const int64_t stretch = divide_up(grid.count(), threads * kStretchesPerThread);
-  parallel_for(divide_up(grid.count(), stretch), threads,
-               [&](int64_t i) { walk_from(i * stretch, stretch); });
+  parallel_for(threads, threads, [&](int64_t thread) {
+    for (int i = 0; i < share_count; ++i) {
+      Share& share = shares[(thread + i) % share_count];
+      const std::atomic_ref<int64_t> next(share.next);
+      for (int64_t first = 0; next < share.end && (first = next.fetch_add(stretch)) < share.end;)
+        walk_from(first, std::min(stretch, share.end - first));
+    }
+  });
 }
 
 }  // namespace isthmus::host

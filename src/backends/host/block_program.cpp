@@ -49,40 +49,58 @@ void BlockProgram::plan(const CopyJob& job, const Axes& block) {
   job_ = &job;
   block_ = block;
   count_ = element_count(block);
-  plan_stages(block);
-  const int dst_stages = (job.cast ? 1 : 0) + (stores_ ? 1 : 0);
-  work_ = loaded_bytes_ + count_ * (job.src_size + dst_stages * job.dst_size);
+  loaded_bytes_ = 0;
+  reorders_ = true;
+  stores_ = job.cast || job.streaming;
   lines_.clear();
-}
 
-void BlockProgram::plan_stages(const Axes& block) {
-  const CopyJob& job = *job_;
-  const LoopTable& loops = *job.loops;
-  const Axes in_order = packed(block, &Axis::dst, job.src_size);
   const Shapes storing{merged(packed(block, &Axis::src, job.dst_size)), job.dst_size};
   const Way store_way = by_moving(storing);
+  if (job.cast) plan_cast();
+  if (reorders_) plan_reordering(store_way.cost);
+  if (stores_) store_.plan(storing, store_way);
+  work_ = loaded_bytes_ + count_ * ((reorders_ ? job.src_size : 0) + (job.cast ? job.dst_size : 0) +
+                                    (stores_ ? job.dst_size : 0));
+}
 
-  stores_ = job.cast || job.streaming;
-  const Shapes direct = stores_ ? Shapes{merged(in_order), job.src_size, Slack::Window}
-                                : Shapes{merged(block), job.src_size};
-  const Way direct_way = cheapest_way(direct, loops);
+// A cast takes the place of the stage before or after it, where that would only move long rows.
+void BlockProgram::plan_cast() {
+  const CopyJob& job = *job_;
+  const auto has_long_rows = [&](const Axes& axes) {
+    const Axes rows = merged(axes);
+    return !rows.empty() && rows.back().dst == job.dst_size && rows.back().src == job.src_size &&
+           rows.back().length * std::min(job.dst_size, job.src_size) >= 2 * kLineBytes;
+  };
+  reorders_ = !has_long_rows(packed(block_, &Axis::dst, job.dst_size));
+  Axes axes = reorders_ ? packed(block_, &Axis::src, job.src_size) : block_;
+  stores_ = job.streaming || !has_long_rows(axes);
+  axes = merged(stores_ ? packed(axes, &Axis::dst, job.dst_size) : axes);
+  cast_length_ = axes.empty() ? 1 : axes.pop_back().length;
+  cast_rows_.clear();
+  append_offsets(axes, {}, cast_rows_);
+}
+
+void BlockProgram::plan_reordering(double store_cost) {
+  const CopyJob& job = *job_;
+  const bool is_last = !job.cast && !stores_;
+  const Axes in_order = packed(block_, &Axis::dst, job.src_size);
+  const Shapes direct = is_last ? Shapes{merged(block_), job.src_size}
+                                : Shapes{merged(in_order), job.src_size, Slack::Window};
+  const Way direct_way = cheapest_way(direct, *job.loops);
 
   const Staging staging(in_order, job.src_size);
   const Shapes loading{merged(staging.runs), staging.footprint.run_bytes};
-  const Shapes staged{merged(staging.block), job.src_size, Slack::Window, Slack::Window};
   const Way load_way = by_moving(loading);
-  const Way staged_way = cheapest_way(staged, loops);
+  const double added_cost = load_way.cost + (is_last ? store_cost : 0);
+  const Shapes staged{merged(staging.block), job.src_size, Slack::Window, Slack::Window};
+  const Way staged_way =
+      direct_way.cost > 2 * added_cost ? cheapest_way(staged, *job.loops) : Way{};
+  if (direct_way.cost <= added_cost + staged_way.cost) return reorder_.plan(direct, direct_way);
 
-  if (direct_way.cost <= load_way.cost + staged_way.cost + (stores_ ? 0 : store_way.cost)) {
-    loaded_bytes_ = 0;
-    reorder_.plan(direct, direct_way);
-  } else {
-    loaded_bytes_ = staging.bytes;
-    stores_ = true;
-    load_.plan(loading, load_way, staging.footprint.low);
-    reorder_.plan(staged, staged_way, staging.origin);
-  }
-  if (stores_) store_.plan(storing, store_way);
+  loaded_bytes_ = staging.bytes;
+  stores_ |= is_last;
+  load_.plan(loading, load_way, staging.footprint.low);
+  reorder_.plan(staged, staged_way, staging.origin);
 }
 
 int64_t BlockProgram::dst_run_count() const {
@@ -104,14 +122,25 @@ void BlockProgram::plan_lookahead(bool follows) {
   while (lines_.size() % Lookahead::kGroup != 0) lines_.push_back(lines_.back());
 }
 
+void BlockProgram::cast(std::byte* dst, const std::byte* src, Lookahead& lookahead) const {
+  constexpr int64_t kPieceBytes = 1024;  // between looks ahead
+  const CopyJob& job = *job_;
+  const int64_t piece =
+      std::max(kPieceBytes / std::max(job.dst_size, job.src_size), 2 * kLineBytes);
+  for (const Offsets& row : cast_rows_)
+    for (int64_t first = 0, count = 0; first < cast_length_; first += count) {
+      count = cast_length_ - first < 2 * piece ? cast_length_ - first : piece;
+      lookahead.advance(count * job.dst_size);
+      job.cast(dst + row.dst + first * job.dst_size, src + row.src + first * job.src_size, count);
+    }
+}
+
 void BlockProgram::run(Offsets block, StageBuffers& buffers, Carry* carry,
                        Lookahead& lookahead) const {
   const CopyJob& job = *job_;
   const LoopTable& loops = *job.loops;
   const std::byte* in = job.src + block.src;
   std::byte* dst = job.dst + block.dst;
-  if (!stores_) return reorder_.run(loops, dst, in, lookahead);
-
   // A stage writes where the one before the last did, which is still in the cache.
   const int64_t largest = std::max(loaded_bytes_, count_ * std::max(job.src_size, job.dst_size));
   std::byte* out = buffers.bytes + kLineBytes;
@@ -124,22 +153,18 @@ void BlockProgram::run(Offsets block, StageBuffers& buffers, Carry* carry,
     load_.run(loops, out, in, lookahead);
     hand_over();
   }
-  reorder_.run(loops, out, in, lookahead);
-  hand_over();
-  if (job.cast) {
-    constexpr int64_t kPieceBytes = 2048;  // between looks ahead
-    const int64_t piece = kPieceBytes / std::max(job.dst_size, job.src_size);
-    for (int64_t first = 0; first < count_; first += piece) {
-      lookahead.advance(piece * job.dst_size);
-      job.cast(out + first * job.dst_size, in + first * job.src_size,
-               std::min(piece, count_ - first));
-    }
+  if (reorders_) {
+    reorder_.run(loops, job.cast || stores_ ? out : dst, in, lookahead);
     hand_over();
   }
-  if (carry)
+  if (job.cast) {
+    cast(stores_ ? out : dst, in, lookahead);
+    hand_over();
+  }
+  if (stores_ && carry)
     loops.stream_runs(dst, in, store_.runs(), *carry, lookahead);
-  else
-    loops.move(dst, in, store_.runs(), lookahead);
+  else if (stores_)
+    store_.run(loops, dst, in, lookahead);
 }
 
 }  // namespace isthmus::host

@@ -2,10 +2,11 @@
 //
 //   load     the source's runs as they lie, if the next stage has to read past their ends
 //   reorder  into the destination's order, without gaps
-//   cast     as one contiguous row
+//   cast     along contiguous rows
 //   store    the destination's runs
 //
-// So the loops number layouts plus casts, never layouts times casts.
+// The first stage that is needed reads the source, and the last writes the destination. So the
+// loops number layouts plus casts, never layouts times casts.
 #pragma once
 
 #include "backends/host/block_shape.h"
@@ -37,17 +38,23 @@ class BlockProgram {
   }
 
  private:
-  void plan_stages(const Axes& block);
+  void plan_cast();
+  void plan_reordering(double store_cost);
+  void cast(std::byte* dst, const std::byte* src, Lookahead& lookahead) const;
 
   const CopyJob* job_ = nullptr;
   Axes block_;
   int64_t count_ = 0;
-  int64_t loaded_bytes_ = 0;  // 0 if the stage is skipped
-  bool stores_ = false;       // or else `reorder_` writes the destination
 
+  int64_t loaded_bytes_ = 0;  // 0 if the stage is skipped
   Rearrangement load_;
+  bool reorders_ = false;
   Rearrangement reorder_;
+  int64_t cast_length_ = 0;
+  std::vector<Offsets> cast_rows_;
+  bool stores_ = false;
   Rearrangement store_;
+
   int64_t work_ = 0;  // the bytes that all stages write
   std::vector<int64_t> lines_;
   std::vector<Offsets> runs_;

@@ -7,20 +7,29 @@
 namespace isthmus::host {
 namespace {
 
-bool suits_rows(const CopyJob& job, int64_t count) {
+constexpr int64_t kPageBytes = 4096;  // how far the hardware prefetches by itself
+
+// Whether each row is a fill, or contiguous on both sides.
+bool has_simple_rows(const CopyJob& job) {
   const Axis& row = job.axes.back();
-  const bool vectorises = row.dst == job.dst_size && (row.src == job.src_size || row.src == 0);
-  const int64_t row_bytes = row.length * job.dst_size;
-  // Shorter rows gain from the blocks' prefetching, and from being joined into longer runs.
-  const int64_t long_row_bytes = job.prefetching ? 8192 : 256;
-  if (vectorises && row_bytes >= long_row_bytes) return true;
-  if (vectorises && job.axes.size() == 1) return true;
+  return row.dst == job.dst_size && (row.src == job.src_size || row.src == 0);
+}
+
+bool has_long_simple_rows(const CopyJob& job, int64_t long_bytes) {
+  return has_simple_rows(job) &&
+         (job.axes.size() == 1 || job.axes.back().length * job.dst_size >= long_bytes);
+}
+
+bool suits_rows(const CopyJob& job, int64_t count) {
+  // From memory, shorter rows gain from the blocks' prefetching, and from being joined into runs.
+  if (has_long_simple_rows(job, job.streaming ? kPageBytes : 4 * kLineBytes)) return true;
 
   // In cycles: is the whole copy over before a plan for blocks would be ready?
-  constexpr int64_t kPlanning = 1000;
-  const int64_t per_row = !vectorises ? (job.cast ? 60 : 25) : job.cast || row.src == 0 ? 20 : 3;
-  return count < kPlanning * 16 &&
-         count / row.length * per_row + (vectorises ? 0 : count) < kPlanning;
+  constexpr int64_t kPlanning = 2000;
+  const Axis& row = job.axes.back();
+  const bool simple = has_simple_rows(job);
+  const int64_t per_row = !simple ? (job.cast ? 60 : 25) : job.cast || row.src == 0 ? 20 : 3;
+  return count < kPlanning * 16 && count / row.length * per_row + (simple ? 0 : count) < kPlanning;
 }
 
 // Where all of a side's long rows start equally far into a line, the elements before the first line
@@ -74,7 +83,8 @@ void copy(const CopyTask& task, CopyOptions options) {
 
   const int64_t touched = count * job.dst_size + distinct_sources * job.src_size;
   job.threads = threads_worth_using(touched, options.max_threads);
-  job.streaming = options.stores == Stores::Auto ? is_worth_streaming(touched)
+  const Writes writes = has_long_simple_rows(job, kPageBytes) ? Writes::InOrder : Writes::Scattered;
+  job.streaming = options.stores == Stores::Auto ? is_worth_streaming(touched, writes)
                                                  : options.stores == Stores::Streaming;
   job.prefetching = job.streaming || is_worth_prefetching(touched);
   if (suits_rows(job, count)) return copy_by_rows(job);

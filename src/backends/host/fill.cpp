@@ -20,7 +20,7 @@ void ramp(const RampTask& task) {
   const DType computed = task.start.dtype();
   const CastLoop cast = table.find_cast(task.dst.dtype, computed);
   const int64_t size = itemsize(task.dst.dtype);
-  const bool streaming = is_worth_streaming(task.size * size);
+  const bool streaming = is_worth_streaming(task.size * size, Writes::InOrder);
 
   const auto make = [&, start = task.start.bytes(), step = task.step.bytes()](
                         std::byte* out, int64_t first, int64_t count) {

@@ -20,10 +20,12 @@ constexpr bool is_worth_prefetching(int64_t bytes_touched) {
   return bytes_touched >= int64_t{4} << 20;
 }
 
-// Past one process's likely share of the last-level cache, a result would be evicted before its
-// next use, and an ordinary store would fetch each line only to overwrite it.
-constexpr bool is_worth_streaming(int64_t bytes_touched) {
-  return bytes_touched >= int64_t{16} << 20;
-}
+// How the stores of a Task move through dst.
+enum class Writes { InOrder, Scattered };
+
+// Past the last-level cache, a result would be evicted before its next use, and an ordinary store
+// would fetch each line only to overwrite it. Scattered stores wait for those fetches, so they
+// stream sooner.
+bool is_worth_streaming(int64_t bytes_touched, Writes writes);
 
 }  // namespace isthmus::host

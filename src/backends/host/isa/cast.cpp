@@ -14,7 +14,10 @@ namespace {
 
 using namespace kernels;
 
-constexpr int64_t kBatch = kVectorBytes;  // elements: a vector of the narrowest type
+// Two vectors of the narrower type, or one if that is bytes.
+template <class To, class From>
+constexpr int64_t kBatch =
+    std::min(kVectorBytes, 2 * kVectorBytes / int64_t{std::min(sizeof(To), sizeof(From))});
 
 // The vectoriser follows loads and stores of numbers, but not of structs.
 template <class T>
@@ -61,7 +64,7 @@ ISTHMUS_LOOP_INLINE To convert(From x) {
 template <class To, class From>
 ISTHMUS_LOOP_INLINE void cast_batch(std::byte* __restrict dst, const std::byte* __restrict src) {
 #pragma GCC ivdep
-  for (int64_t i = 0; i < kBatch; ++i)
+  for (int64_t i = 0; i < kBatch<To, From>; ++i)
     store_element(dst, i, convert<To>(load_element<From>(src, i)));
 }
 
@@ -70,26 +73,26 @@ ISTHMUS_LOOP_INLINE void cast_batch(std::byte* __restrict dst, const std::byte* 
 template <>
 inline void cast_batch<Float16, float>(std::byte* dst, const std::byte* src) {
 #pragma GCC unroll 4
-  for (int64_t i = 0; i < kBatch; i += 16)
+  for (int64_t i = 0; i < kBatch<Float16, float>; i += 16)
     store(dst + 2 * i, _mm512_cvtps_ph(load<__m512>(src + 4 * i), _MM_FROUND_TO_NEAREST_INT));
 }
 template <>
 inline void cast_batch<float, Float16>(std::byte* dst, const std::byte* src) {
 #pragma GCC unroll 4
-  for (int64_t i = 0; i < kBatch; i += 16)
+  for (int64_t i = 0; i < kBatch<Float16, float>; i += 16)
     store(dst + 4 * i, _mm512_cvtph_ps(load<__m256i>(src + 2 * i)));
 }
 #elif defined(__F16C__)
 template <>
 inline void cast_batch<Float16, float>(std::byte* dst, const std::byte* src) {
 #pragma GCC unroll 4
-  for (int64_t i = 0; i < kBatch; i += 8)
+  for (int64_t i = 0; i < kBatch<Float16, float>; i += 8)
     store(dst + 2 * i, _mm256_cvtps_ph(load<__m256>(src + 4 * i), _MM_FROUND_TO_NEAREST_INT));
 }
 template <>
 inline void cast_batch<float, Float16>(std::byte* dst, const std::byte* src) {
 #pragma GCC unroll 4
-  for (int64_t i = 0; i < kBatch; i += 8)
+  for (int64_t i = 0; i < kBatch<Float16, float>; i += 8)
     store(dst + 4 * i, _mm256_cvtph_ps(load<__m128i>(src + 2 * i)));
 }
 #endif
@@ -97,13 +100,14 @@ inline void cast_batch<float, Float16>(std::byte* dst, const std::byte* src) {
 // The last batch steps back over elements already done.
 template <class To, class From>
 [[gnu::noinline]] void cast_directly(std::byte* dst, const std::byte* src, int64_t count) {
-  if (count < kBatch) {
+  constexpr int64_t kLength = kBatch<To, From>;
+  if (count < kLength) {
     for (int64_t i = 0; i < count; ++i)
       store_element(dst, i, convert<To>(load_element<From>(src, i)));
     return;
   }
-  for (int64_t done = 0; done < count; done += kBatch) {
-    const int64_t first = done + kBatch < count ? done : count - kBatch;
+  for (int64_t done = 0; done < count; done += kLength) {
+    const int64_t first = done + kLength < count ? done : count - kLength;
     cast_batch<To, From>(dst + first * sizeof(To), src + first * sizeof(From));
   }
 }
