@@ -1,7 +1,11 @@
 """Times `copyto` into an existing C-ordered array, beside NumPy and torch, or torch and CuPy.
 
-Speeds are fractions of the ceiling: the best plain large copy of the same run. Rows are named as
-in the printed table, so `--rows sweep` runs the sweep alone and `--rows '^(?!sweep)'` the rest.
+Speeds are fractions of the ceiling: the best plain large copy of the same run. "Beside" is our
+speed over the plain copies made just before and after it, which says more where other tenants move
+the ceiling; the targets are not judged by it.
+
+Rows are named as in the printed table, so `--rows sweep` runs the sweep alone and
+`--rows '^(?!sweep)'` the rest.
 """
 
 from __future__ import annotations
@@ -18,21 +22,27 @@ import harness
 import numpy as np
 import torch
 from copy_cases import TABLES, Case, sweep
-from harness import MB, OURS, Call, Target
+from harness import MB, OURS, Call, Ceiling, Target
 
 import isthmus as ix
 
 # Prime, so that no misplaced row or plane can land on a copy of itself.
 PATTERN_LENGTH = 1_000_003
+UNWRITTEN = 127  # not among the source's values
 
 
 @dataclass(frozen=True)
 class Result:
     case: Case
     seconds: dict[str, float]
+    ceiling_beside: float
 
     def fraction(self, ceiling: float, contestant: str = OURS) -> float:
         return self.case.nbytes / self.seconds[contestant] / ceiling
+
+    @property
+    def fraction_beside(self) -> float:
+        return self.fraction(self.ceiling_beside)
 
     @property
     def speedup(self) -> float:
@@ -92,19 +102,30 @@ def compile_cupy_kernels(cases: Sequence[Case]) -> None:
         list(pool.map(compile_for, cases))
 
 
-def measure(case: Case, device: str, budget: float) -> Result:
+def measure(case: Case, device: str, budget: float, ceiling: Ceiling) -> Result:
     dst, calls = contestants(case, device)
     wait = harness.synchronizer(device)
-    seconds = {}
-    ours = None
-    for name, call in calls.items():
-        dst.fill_(127)  # not among the source's values
-        seconds[name] = harness.best_seconds(call, synchronize=wait, budget=budget)
-        if ours is None:
-            ours = dst.clone()
-        elif not torch.equal(ours, dst):
-            raise SystemExit(f"{case.name} ({case.description}): values differ from {name}'s")
-    return Result(case, seconds)
+
+    def time_of(name: str) -> float:
+        return harness.best_seconds(calls[name], synchronize=wait, budget=budget)
+
+    dst.fill_(UNWRITTEN)
+    before = ceiling.sample()
+    seconds = {OURS: time_of(OURS)}
+    beside = max(before, ceiling.sample())
+    ours = dst.clone()
+    for peer in [name for name in calls if name != OURS]:
+        dst.fill_(UNWRITTEN)
+        seconds[peer] = time_of(peer)
+        if not torch.equal(ours, dst):
+            raise SystemExit(f"{case.name} ({case.description}): values differ from {peer}'s")
+    return Result(case, seconds, beside)
+
+
+def best_of(first: Result, second: Result) -> Result:
+    """Each contestant's better time, and the ceiling that was beside ours."""
+    seconds = {name: min(time, second.seconds[name]) for name, time in first.seconds.items()}
+    return replace(min(first, second, key=lambda result: result.seconds[OURS]), seconds=seconds)
 
 
 def format_results(results: Sequence[Result], ceiling: float) -> str:
@@ -115,10 +136,11 @@ def format_results(results: Sequence[Result], ceiling: float) -> str:
             f"{result.seconds[OURS] * 1e3:.4f}",
             *(f"{result.fraction(ceiling, name):.2f}" for name in names),
             f"{result.speedup:.2f}x",
+            f"{result.fraction_beside:.2f}",
         ]
         for result in results
     ]
-    return harness.format_table(["workload", "ms", *names, "vs better peer"], rows)
+    return harness.format_table(["workload", "ms", *names, "vs better peer", "beside"], rows)
 
 
 def judge(table: list[Result], swept: list[Result], ceiling: float, device: str) -> list[Target]:
@@ -158,20 +180,32 @@ def main() -> None:
     torch.manual_seed(args.seed)
     if device == "cuda":
         compile_cupy_kernels(table + swept)
-    budget = 0.01 if device == "cuda" else 0.06
-    before = harness.copy_rates(device)
-    table_results = [measure(case, device, 4 * budget) for case in table]
-    sweep_results = [measure(case, device, budget) for case in swept]
-    rates = {name: max(rate, before[name]) for name, rate in harness.copy_rates(device).items()}
-    ceiling = max(rates.values())
+    budget = 0.01 if device == "cuda" else 0.03
+    plain = Ceiling(device)
+    table_results = [measure(case, device, 4 * budget, plain) for case in table]
+    sweep_results = [measure(case, device, budget, plain) for case in swept]
+    if device == "cpu":  # a second round, so that no contestant is judged by one bad moment
+        table_results, sweep_results = (
+            [best_of(result, measure(result.case, device, time, plain)) for result in results]
+            for results, time in ((table_results, 4 * budget), (sweep_results, budget))
+        )
+    ceiling = plain.best
 
     for results in filter(None, (sweep_results, table_results)):
         print(format_results(results, ceiling), end="\n\n")
     facts = harness.describe_machine(device) | {
         "seed": args.seed,
         "ceiling GB/s": round(ceiling / 1e9, 1),
-        "plain copies GB/s": {name: round(rate / 1e9, 1) for name, rate in rates.items()},
+        "plain copies GB/s": {name: round(rate / 1e9, 1) for name, rate in plain.rates.items()},
     }
+    samples = [result.ceiling_beside / 1e9 for result in table_results + sweep_results]
+    facts["ceilings beside GB/s"] = [round(f(samples), 1) for f in (min, statistics.median, max)]
+    for name, average, results in (
+        ("table's geometric mean", statistics.geometric_mean, table_results),
+        ("sweep's median", statistics.median, sweep_results),
+    ):
+        if results:
+            facts[f"{name} beside"] = round(average([r.fraction_beside for r in results]), 2)
     report = harness.Report("copies", facts)
     report.targets = judge(table_results, sweep_results, ceiling, device)
     report.rows = [
@@ -180,6 +214,7 @@ def main() -> None:
             "description": result.case.description,
             "bytes": result.case.nbytes,
             "seconds": result.seconds,
+            "ceiling beside": result.ceiling_beside,
             "fraction": {name: result.fraction(ceiling, name) for name in result.seconds},
         }
         for result in table_results + sweep_results

@@ -71,32 +71,49 @@ def best_seconds(
     return best
 
 
-def copy_rates(device: str) -> dict[str, float]:
-    """Bytes read and written per second by each way of making a plain large copy.
+class Ceiling:
+    """Bytes read and written per second by a plain large copy, with Isthmus's number of threads.
 
-    The ceiling is the best of them. All use as many threads as Isthmus does.
+    It tries each library's copy, then samples the fastest whenever asked, because the bandwidth of
+    a shared machine changes from second to second.
     """
-    threads = ix.get_num_threads()
-    torch.set_num_threads(threads)
-    nbytes = (1024 if device == "cuda" else 256) * MB
-    if device == "cuda":
-        src, dst = (torch.ones(nbytes // 4, device=device) for _ in range(2))
-    else:  # NumPy asks for huge pages
-        src, dst = (torch.from_numpy(np.ones(nbytes // 4, np.float32)) for _ in range(2))
-    our_src, our_dst = ix.asarray(src), ix.asarray(dst)
-    ways: dict[str, Call] = {
-        OURS: lambda: ix.copyto(our_dst, our_src),
-        "torch": lambda: dst.copy_(src),
-    }
-    with ThreadPoolExecutor(threads) as pool:
-        if device == "cpu":
-            parts = [np.array_split(tensor.numpy(), threads) for tensor in (dst, src)]
-            ways["threaded memcpy"] = lambda: list(pool.map(np.copyto, *parts))
-        wait = synchronizer(device)
-        return {
-            name: 2 * nbytes / best_seconds(way, synchronize=wait, budget=0.3, sample=0.005)
-            for name, way in ways.items()
+
+    def __init__(self, device: str) -> None:
+        threads = ix.get_num_threads()
+        torch.set_num_threads(threads)
+        self._nbytes = (1024 if device == "cuda" else 256) * MB
+        self._wait = synchronizer(device)
+        count = self._nbytes // 4
+        if device == "cuda":
+            src, dst = (torch.ones(count, device=device) for _ in range(2))
+        else:  # NumPy asks for huge pages
+            src, dst = (torch.from_numpy(np.ones(count, np.float32)) for _ in range(2))
+        our_src, our_dst = ix.asarray(src), ix.asarray(dst)
+        self._ways: dict[str, Call] = {
+            OURS: lambda: ix.copyto(our_dst, our_src),
+            "torch": lambda: dst.copy_(src),
         }
+        if device == "cpu":
+            pool = ThreadPoolExecutor(threads)
+            parts = [np.array_split(tensor.numpy(), threads) for tensor in (dst, src)]
+            self._ways["threaded memcpy"] = lambda: list(pool.map(np.copyto, *parts))
+        self.rates = {name: self._rate(name, budget=0.2) for name in self._ways}
+
+    def _rate(self, name: str, budget: float) -> float:
+        seconds = best_seconds(self._ways[name], synchronize=self._wait, budget=budget)
+        return 2 * self._nbytes / seconds
+
+    @property
+    def best(self) -> float:
+        """The highest rate seen so far."""
+        return max(self.rates.values())
+
+    def sample(self) -> float:
+        """The rate now."""
+        name = max(self.rates, key=self.rates.__getitem__)
+        rate = self._rate(name, budget=0.02)
+        self.rates[name] = max(self.rates[name], rate)
+        return rate
 
 
 def describe_machine(device: str) -> dict[str, Any]:
