@@ -63,7 +63,8 @@ class BlockCursor {
   void advance() {
     for (int i = 0; i < grid_.rank_; ++i) {
       const auto& [axis, length, extent] = grid_.cuts_[i];
-      if ((starts_[axis] += extent) < length) return;
+      starts_[axis] += extent;
+      if (starts_[axis] < length) return;
       starts_[axis] = 0;
     }
   }

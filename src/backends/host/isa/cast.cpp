@@ -63,7 +63,9 @@ ISTHMUS_LOOP_INLINE To convert(From x) {
 
 template <class To, class From>
 ISTHMUS_LOOP_INLINE void cast_batch(std::byte* __restrict dst, const std::byte* __restrict src) {
+#if !defined(__clang__)
 #pragma GCC ivdep
+#endif
   for (int64_t i = 0; i < kBatch<To, From>; ++i)
     store_element(dst, i, convert<To>(load_element<From>(src, i)));
 }
@@ -143,9 +145,8 @@ void cast_in_two_steps(std::byte* dst, const std::byte* src, int64_t count) {
 
 template <class To, class From>
 constexpr CastLoop choose_loop() {
-  if constexpr (kSame<To, From> || kSame<To, float> || kSame<From, float>)
-    return &cast_directly<To, From>;
-  else if constexpr (kIsSmallFloat<To> || kIsSmallFloat<From>)
+  constexpr bool kOneStep = kSame<To, From> || kSame<To, float> || kSame<From, float>;
+  if constexpr (!kOneStep && (kIsSmallFloat<To> || kIsSmallFloat<From>))
     return &cast_in_two_steps<To, From>;
   else if constexpr (std::is_integral_v<To> && std::is_integral_v<From>)
     return &cast_directly<std::make_unsigned_t<To>, From>;  // the same bits for either sign

@@ -52,8 +52,8 @@ void shuffle_windows(std::byte* dst, const std::byte* src, const Shuffle& patter
 #pragma GCC unroll 2
       for (int64_t j = 0; j < count; ++j, to += sweep.step.dst, from += sweep.step.src)
         assemble(to, from);
-      if ((undeclared += count) >= kBatch)
-        lookahead.advance(std::exchange(undeclared, 0) * sweep.step.dst);
+      undeclared += count;
+      if (undeclared >= kBatch) lookahead.advance(std::exchange(undeclared, 0) * sweep.step.dst);
     }
     assemble(dst + origin.dst + last.dst, src + origin.src + last.src);
     if (++undeclared > kBatch) lookahead.advance(std::exchange(undeclared, 0) * sweep.step.dst);
