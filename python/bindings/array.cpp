@@ -152,7 +152,7 @@ ArrayClass bind_array(nb::module_& module) {
       {0, nullptr}};
   bind_flags(module);
   ArrayClass type = remember(ArrayClass(
-      module, "Array", nb::type_slots(slots), nb::is_weak_referenceable(),
+      module, "Array", nb::type_slots(slots), nb::is_weak_referenceable(), nb::pooled(),
       "A typed, strided view of memory on one device, with the queue that works on it."));
   type.def(
           "__init__",

@@ -20,10 +20,7 @@ class Dims {
     reserve(size);
     std::fill_n(data(), size_ = size, value);
   }
-  Dims(const int64_t* first, const int64_t* last) {
-    reserve(static_cast<int>(last - first));
-    for (int64_t* out = data(); first != last; ++first) out[size_++] = *first;
-  }
+  Dims(const int64_t* first, const int64_t* last) { assign(first, last); }
   Dims(std::initializer_list<int64_t> values) : Dims(values.begin(), values.end()) {}
   Dims(const Dims& other) : local_(other.local_) {
     if (other.heap_) {
@@ -56,6 +53,11 @@ class Dims {
   int64_t& back() { return data()[size_ - 1]; }
   int64_t back() const { return data()[size_ - 1]; }
 
+  void assign(const int64_t* first, const int64_t* last) {
+    reserve(static_cast<int>(last - first));
+    size_ = 0;
+    for (int64_t* out = data(); first != last; ++first) out[size_++] = *first;
+  }
   void push_back(int64_t value) {
     if (size_ == capacity_) reserve(2 * size_);
     data()[size_++] = value;

@@ -28,10 +28,13 @@ struct ByteRange {
 };
 
 // A length-1 axis may claim any stride. One that is no whole, plausible number of items becomes 0.
-Dims byte_strides(const Foreign& foreign, const Dims& shape) {
+void read_byte_strides(const Foreign& foreign, Layout& layout) {
   const int64_t item = itemsize(foreign.dtype);
-  Dims strides = foreign.strides ? Dims(foreign.strides, foreign.strides + foreign.rank)
-                                 : dense_layout(shape).strides;
+  auto& [shape, strides] = layout;
+  if (foreign.strides)
+    strides.assign(foreign.strides, foreign.strides + foreign.rank);
+  else
+    strides = dense_layout(shape).strides;
   const int64_t unit = foreign.strides && foreign.strides_in_bytes ? 1 : item;
   for (int axis = 0; axis < shape.size(); ++axis) {
     const Wide bytes = Wide{strides[axis]} * unit;
@@ -41,7 +44,6 @@ Dims byte_strides(const Foreign& foreign, const Dims& shape) {
     const bool unused = shape[axis] == 1 && (!plausible || (bytes & (item - 1)) != 0);
     strides[axis] = unused ? 0 : static_cast<int64_t>(bytes);
   }
-  return strides;
 }
 
 ByteRange checked_range(const Foreign& foreign, const Layout& in_bytes) {
@@ -165,10 +167,12 @@ Source view_foreign(const Foreign& foreign) {
   array.dtype = foreign.dtype;
   array.writable = foreign.writable;
   array.data = static_cast<std::byte*>(foreign.data);
-  array.layout.shape = Dims(foreign.shape, foreign.shape + foreign.rank);
+  array.layout.shape.assign(foreign.shape, foreign.shape + foreign.rank);
   const bool is_empty = checked_size(array.shape(), item) == 0;
-  array.layout.strides =
-      is_empty ? dense_layout(array.shape()).strides : byte_strides(foreign, array.shape());
+  if (is_empty)
+    array.layout = dense_layout(array.shape());
+  else
+    read_byte_strides(foreign, array.layout);
   array.buffer = foreign_buffer(
       foreign, is_empty ? ByteRange{array.data, 0} : checked_range(foreign, array.layout));
   array.queue = array.buffer->device().default_queue();
@@ -178,8 +182,9 @@ Source view_foreign(const Foreign& foreign) {
   const bool swapped = foreign.byte_swapped && item > 1;
   const auto is_ragged = [&](int64_t stride) { return (stride & (item - 1)) != 0; };
   if (swapped || std::ranges::any_of(array.strides(), is_ragged))
-    return encoded_source(array, foreign.dtype, swapped);
-  for (int64_t& stride : array.layout.strides) stride >>= std::countr_zero<uint64_t>(item);
+    source = encoded_source(array, foreign.dtype, swapped);
+  else
+    for (int64_t& stride : array.layout.strides) stride >>= std::countr_zero<uint64_t>(item);
   return source;
 }
 
