@@ -12,12 +12,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+import harness
 import numpy as np
 import torch
-
-import harness
-import isthmus as ix
 from harness import MB, OURS, Call, Target
+
+import isthmus as ix
 
 NBYTES = 512 * MB
 PHOTOS = (512, 224, 224, 3)

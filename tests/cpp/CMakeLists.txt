@@ -10,6 +10,8 @@ endif()
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_executable(isthmus_tests ${sources})
 target_include_directories(isthmus_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+set(ISTHMUS_TORCH_INCLUDE "" CACHE PATH "PyTorch's headers, for their copy of dlpack.h")
+target_include_directories(isthmus_tests SYSTEM PRIVATE ${ISTHMUS_TORCH_INCLUDE})
 target_link_libraries(isthmus_tests PRIVATE isthmus GTest::gtest_main)
 
 add_subdirectory(../driver driver)

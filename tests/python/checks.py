@@ -1,5 +1,7 @@
 """Assertions that many tests share."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -33,7 +35,7 @@ def assert_copy(obj, library="isthmus", *, because, **options):
     """Every entry agrees that this crossing takes a copy, and why. Returns the result."""
     explanation = ix.explain(obj, library, **options)
     assert explanation.copies
-    assert because in explanation.reason
+    assert re.search(because, explanation.reason)
     with pytest.raises(ix.CopyRequiredError, match=because):
         ix.to(obj, library, copy=False, **options)
     with pytest.raises(ix.CopyRequiredError, match=because):

@@ -34,7 +34,17 @@ class TestCreation:
 
     @pytest.mark.parametrize(
         "bounds",
-        [(5,), (0,), (-3,), (2, 9), (9, 2, -3), (2, 9, -1), (0.1, 2, 0.3), (1e-3, 0, -1e-5), (2.5,)],
+        [
+            (5,),
+            (0,),
+            (-3,),
+            (2, 9),
+            (9, 2, -3),
+            (2, 9, -1),
+            (0.1, 2, 0.3),
+            (1e-3, 0, -1e-5),
+            (2.5,),
+        ],
     )
     def test_arange(self, device, bounds):
         assert_equal(ix.arange(*bounds, device=device), np.arange(*bounds))
@@ -126,7 +136,9 @@ class TestViews:
             view = random_view(rng, base)(base) if rng.random() < 0.5 else base[:, ::2, :, ::-3]
             shape, left = [], view.size
             for _ in range(rng.integers(5)):
-                shape.append(int(rng.choice([n for n in range(1, left + 1) if left % n == 0] or [1])))
+                shape.append(
+                    int(rng.choice([n for n in range(1, left + 1) if left % n == 0] or [1]))
+                )
                 left //= shape[-1]
             shape.insert(rng.integers(len(shape) + 1), -1)
             expected = view.reshape(shape)
@@ -176,7 +188,12 @@ class TestViews:
 class TestValues:
     def test_python_numbers(self, device):
         x = ix.asarray([[2.5, 0]], device=device)
-        assert (float(x[0, 0]), int(x[0, 0]), complex(x[0, 0]), bool(x[0, 1])) == (2.5, 2, 2.5, False)
+        assert (float(x[0, 0]), int(x[0, 0]), complex(x[0, 0]), bool(x[0, 1])) == (
+            2.5,
+            2,
+            2.5,
+            False,
+        )
         assert [row.tolist() for row in x] == [[2.5, 0]]
         for misuse, error in (
             (lambda: bool(x), ValueError),

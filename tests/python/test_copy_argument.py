@@ -19,7 +19,7 @@ def test_true_gives_new_writable_memory(a, read_only, through):
 
 
 def test_true_never_aliases_on_any_device(a, device, usm_type):
-    x = ix.asarray(a, device=device, usm_type=usm_type)
+    x = ix.asarray(a.copy(), device=device, usm_type=usm_type)
     copies = [
         ix.asarray(x, copy=True),
         ix.asarray(x, device=device, usm_type=usm_type, dtype=x.dtype, copy=True),

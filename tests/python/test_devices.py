@@ -31,7 +31,8 @@ def test_malformed_filters(name):
 
 
 @pytest.mark.parametrize(
-    ("name", "cause"), [("cpu:99", "host back end has 1"), ("opencl:cpu", "isthmus-sycl"), ("xpu:0", "sycl")]
+    ("name", "cause"),
+    [("cpu:99", "host back end has 1"), ("opencl:cpu", "isthmus-sycl"), ("xpu:0", "sycl")],
 )
 def test_a_missing_device_says_what_is_missing(name, cause):
     with pytest.raises(RuntimeError, match=cause):

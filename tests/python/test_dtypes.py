@@ -82,7 +82,9 @@ def test_a_32_bit_jax_narrows_only_integers_that_fit(device):
         return ix.asarray(items, dtype=dtype, device=device)
 
     limits = [-(2**31), 2**31 - 1]
-    assert_equal(assert_copy(on_device(limits, "int64"), "jax", because=""), limits, "int32")
+    assert_equal(
+        assert_copy(on_device(limits, "int64"), "jax", because="cast|moves"), limits, "int32"
+    )
     assert_equal(ix.to(on_device([2**32 - 1], "uint64"), "jax"), [2**32 - 1], "uint32")
     for lossy in (
         on_device([2**35 + 7], "int64"),

@@ -97,7 +97,9 @@ def test_any_other_error_is_passed_on(a, error):
         ix.asarray(Fails(a))
 
 
-@pytest.mark.parametrize("method", ["__dlpack__", "__array__", "__arrow_c_array__", "__arrow_c_stream__"])
+@pytest.mark.parametrize(
+    "method", ["__dlpack__", "__array__", "__arrow_c_array__", "__arrow_c_stream__"]
+)
 def test_a_protocol_that_returns_nonsense(method):
     producer = type("Producer", (), {method: lambda self, **_: 42})
     with pytest.raises((TypeError, ValueError), match="42|int"):

@@ -30,7 +30,17 @@ def test_types_and_values_are_numpys(rows):
 
 @pytest.mark.parametrize(
     "obj",
-    [3, 2.5, True, 1j, [], [[], []], range(4), collections.deque([(1, 2)]), enum.IntEnum("E", "a").a],
+    [
+        3,
+        2.5,
+        True,
+        1j,
+        [],
+        [[], []],
+        range(4),
+        collections.deque([(1, 2)]),
+        enum.IntEnum("E", "a").a,
+    ],
 )
 def test_other_sequences_and_scalars(obj, device):
     x = ix.asarray(obj, device=device)

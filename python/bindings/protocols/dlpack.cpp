@@ -79,7 +79,8 @@ nb::object request_capsule(nb::handle method, nb::handle stream, nb::dict& keywo
     copied = true;
     return capsule;
   } catch (const nb::python_error& error) {
-    if (!error.matches(PyExc_TypeError)) throw;
+    // A subclass is the producer's own refusal, not Python's complaint about a keyword.
+    if (!error.type().is(nb::handle(PyExc_TypeError))) throw;
   }
   return stream.is_none() ? call(method) : call(method, "stream"_a = stream);
 }

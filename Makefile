@@ -1,0 +1,78 @@
+# Each target installs what it needs into .venv.
+#   make demo [ARGS="photo.jpg batch.npy"]   the main job, on real photographs
+#   make test [ARGS="-k arrow"]              the C++ and Python tests
+#   make bench                               the benchmarks, beside the peers
+#   make lint, make format                   clang-format, clang-tidy, ruff and mypy
+
+PYTHON ?= python3
+VENV := $(CURDIR)/.venv
+BUILD := $(CURDIR)/build/release
+RESULTS := build/results
+PACKAGES = $$(echo $(VENV)/lib/python*/site-packages)
+GOOGLETEST := $(VENV)/googletest
+export PATH := $(VENV)/bin:$(PATH)
+
+HAS_GPU := $(shell nvidia-smi -L 2>/dev/null | head -n 1)
+PEERS := $(VENV)/has-$(if $(HAS_GPU),gpu,test)
+CXX_FILES = $(shell find src python tests -name '*.cpp' -o -name '*.h')
+
+# The build folder is kept, so only what changed is compiled again.
+install = $(VENV)/bin/pip install --quiet --no-build-isolation --no-deps --force-reinstall . \
+	-Cbuild-dir=$(BUILD) -Ccmake.define.ISTHMUS_WERROR=$(if $(CI),ON,OFF) $(1)
+
+.PHONY: demo test bench lint format install install-with-tests clean
+
+demo: $(VENV)/has-demo install
+	$(VENV)/bin/python examples/photos.py $(ARGS)
+
+test: $(PEERS) install-with-tests
+	LD_LIBRARY_PATH=$(PACKAGES)/nvidia/cu13/lib$${LD_LIBRARY_PATH:+:$$LD_LIBRARY_PATH} \
+		ISTHMUS_CACHE_DIR=$(BUILD)/kernels $(BUILD)/bin/isthmus_tests --gtest_brief=1
+	ISTHMUS_CACHE_DIR=$(BUILD)/kernels ISTHMUS_TEST_BIN=$(BUILD)/bin $(VENV)/bin/pytest -q $(ARGS)
+
+bench: $(PEERS) install
+	$(VENV)/bin/python benchmarks/copies.py --json $(RESULTS)/copies-cpu.json
+	$(VENV)/bin/python benchmarks/fixed_costs.py --json $(RESULTS)/fixed-costs-cpu.json
+ifneq ($(HAS_GPU),)
+	$(VENV)/bin/python benchmarks/copies.py --device cuda --json $(RESULTS)/copies-cuda.json
+	$(VENV)/bin/python benchmarks/transfers.py --json $(RESULTS)/transfers.json
+	$(VENV)/bin/python benchmarks/fixed_costs.py --device cuda --json $(RESULTS)/fixed-costs-cuda.json
+else
+	@echo "No NVIDIA GPU, so the GPU copies and the transfers were not run."
+endif
+
+lint: $(VENV)/has-lint install-with-tests
+	$(VENV)/bin/clang-format --dry-run --Werror $(CXX_FILES)
+	$(VENV)/bin/ruff format --check
+	$(VENV)/bin/ruff check
+	$(VENV)/bin/mypy
+	printf '%s\n' $(filter %.cpp,$(CXX_FILES)) | xargs -P $$(nproc) -n 1 clang-tidy --quiet -p $(BUILD)
+
+format: $(VENV)/has-lint
+	$(VENV)/bin/clang-format -i $(CXX_FILES)
+	$(VENV)/bin/ruff format
+
+install: $(VENV)/has-build
+	@echo "Building Isthmus; the first time takes a few minutes."
+	$(call install,-Ccmake.define.ISTHMUS_TESTS=OFF)
+
+install-with-tests: $(VENV)/has-build $(GOOGLETEST)
+	@echo "Building Isthmus and its tests; the first time takes a few minutes."
+	$(call install,-Ccmake.define.ISTHMUS_TESTS=ON \
+		-Ccmake.define.ISTHMUS_GOOGLETEST_SOURCE=$(GOOGLETEST) \
+		-Ccmake.define.ISTHMUS_TORCH_INCLUDE=$(PACKAGES)/torch/include)
+
+clean:
+	rm -rf build
+
+$(VENV)/bin/pip:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/has-%: $(wildcard requirements/*.txt) | $(VENV)/bin/pip
+	$(VENV)/bin/pip install --quiet -r requirements/$*.txt
+	touch $@
+
+$(GOOGLETEST): | $(VENV)/bin/pip
+	tools/get-googletest $@
+
+.NOTPARALLEL:
