@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <limits>
 #include <type_traits>
 
 #include "backends/host/isa/loops.h"
@@ -69,6 +70,47 @@ ISTHMUS_LOOP_INLINE void cast_batch(std::byte* __restrict dst, const std::byte* 
   for (int64_t i = 0; i < kBatch<To, From>; ++i)
     store_element(dst, i, convert<To>(load_element<From>(src, i)));
 }
+
+#if defined(__AVX2__)
+// Eight values as integers, with NaN as 0 and nothing above `high`. What is below
+// the range of Int32 becomes its minimum.
+template <class From>
+ISTHMUS_LOOP_INLINE __m256i truncate_eight(const std::byte* src, From high) {
+  if constexpr (kSame<From, float>) {
+    const auto x = load<__m256>(src);
+    const __m256 number = _mm256_and_ps(x, _mm256_cmp_ps(x, x, _CMP_ORD_Q));
+    return _mm256_cvttps_epi32(_mm256_min_ps(number, _mm256_set1_ps(high)));
+  } else {
+    const auto four = [&](const std::byte* at) {
+      const auto x = load<__m256d>(at);
+      const __m256d number = _mm256_and_pd(x, _mm256_cmp_pd(x, x, _CMP_ORD_Q));
+      return _mm256_cvttpd_epi32(_mm256_min_pd(number, _mm256_set1_pd(high)));
+    };
+    return _mm256_set_m128i(four(src + sizeof(__m256d)), four(src));
+  }
+}
+
+// The packing instructions saturate by themselves. The vectoriser would instead narrow three masks
+// along with the values, at several times the cost.
+template <class To, class From>
+  requires(std::is_integral_v<To> && sizeof(To) <= 2 && kIsNativeFloat<From>)
+ISTHMUS_LOOP_INLINE void cast_batch(std::byte* __restrict dst, const std::byte* __restrict src) {
+  constexpr From kHigh = std::numeric_limits<To>::max();
+#pragma GCC unroll 4
+  for (int64_t i = 0; i < kBatch<To, From>; i += 16) {
+    const __m256i a = truncate_eight(src + i * sizeof(From), kHigh);
+    const __m256i b = truncate_eight(src + (i + 8) * sizeof(From), kHigh);
+    const __m256i words = _mm256_permute4x64_epi64(
+        kSame<To, UInt16> ? _mm256_packus_epi32(a, b) : _mm256_packs_epi32(a, b), 0b11'01'10'00);
+    const __m128i low = _mm256_castsi256_si128(words);
+    const __m128i high = _mm256_extracti128_si256(words, 1);
+    if constexpr (sizeof(To) == 2)
+      store(dst + 2 * i, words);
+    else
+      store(dst + i, kSame<To, UInt8> ? _mm_packus_epi16(low, high) : _mm_packs_epi16(low, high));
+  }
+}
+#endif
 
 // The CPU's own conversions agree with small_float.h in every bit, NaNs included.
 #if defined(__AVX512F__)
