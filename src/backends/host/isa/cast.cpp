@@ -100,8 +100,8 @@ ISTHMUS_LOOP_INLINE void cast_batch(std::byte* __restrict dst, const std::byte* 
   for (int64_t i = 0; i < kBatch<To, From>; i += 16) {
     const __m256i a = truncate_eight(src + i * sizeof(From), kHigh);
     const __m256i b = truncate_eight(src + (i + 8) * sizeof(From), kHigh);
-    const __m256i words = _mm256_permute4x64_epi64(
-        kSame<To, UInt16> ? _mm256_packus_epi32(a, b) : _mm256_packs_epi32(a, b), 0b11'01'10'00);
+    const __m256i mixed = kSame<To, UInt16> ? _mm256_packus_epi32(a, b) : _mm256_packs_epi32(a, b);
+    const __m256i words = _mm256_permute4x64_epi64(mixed, 0b11'01'10'00);
     const __m128i low = _mm256_castsi256_si128(words);
     const __m128i high = _mm256_extracti128_si256(words, 1);
     if constexpr (sizeof(To) == 2)
