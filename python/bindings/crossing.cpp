@@ -21,10 +21,9 @@ nb::object asarray(nb::handle object, nb::handle dtype, nb::handle device, nb::h
 }
 
 nb::object from_dlpack(nb::handle object, nb::handle device, nb::handle copy) {
-  const Request request{.destination = parse_destination(device), .copy = parse_copy(copy)};
-  ImportOptions options = options_for(request);
-  options.dlpack_only = true;
-  return wrap(convert(require_array(object, options), request));
+  return convert_object(object,
+                        {.destination = parse_destination(device), .copy = parse_copy(copy)},
+                        /*dlpack_only=*/true);
 }
 
 // A Python number takes dst's type if its kind allows, as in NumPy 2.

@@ -32,7 +32,7 @@ Source deferred_source(const nb::object& deferred) {
     return require_array(call(deferred.attr("read")), {}).values();
   };
   if (const nb::object write = deferred.attr("write"); !write.is_none())
-    indirect.write = [write](const Array& values) { call(write, wrap(values)); };
+    indirect.write = [write](const Array& values) { call(write, wrap(Array(values))); };
   const Array& array = like.array;
   return indirect_source(array.layout, array.dtype, array.queue, std::move(indirect));
 }
@@ -73,8 +73,9 @@ std::optional<Source> try_protocols(const Attempt& attempt) {
 
 }  // namespace
 
-ImportOptions options_for(const Request& request) {
+ImportOptions options_for(const Request& request, bool dlpack_only) {
   return {.view_only = request.copy == false,
+          .dlpack_only = dlpack_only,
           .dtype = request.dtype,
           .destination = request.destination};
 }
@@ -130,8 +131,10 @@ bool is_array(nb::handle object) {
   return route_for(object)->prepare.is_valid();
 }
 
-nb::object convert_object(nb::handle object, const Request& request) {
-  Source source = import_any(object, options_for(request));
+nb::object convert_object(nb::handle object, const Request& request, bool dlpack_only) {
+  Source source = is_exact_ndarray(object) ? import_ndarray(object)
+                  : dlpack_only            ? require_array(object, options_for(request, true))
+                                           : import_any(object, options_for(request));
   const bool is_array_object = source.is_ours && find<ArrayObject>(object);
   if (request.asks_nothing() && !source.indirect)
     return is_array_object ? nb::borrow(object) : wrap(std::move(source.array));

@@ -17,7 +17,7 @@ struct ImportOptions {
   Destination destination;
 };
 
-ImportOptions options_for(const Request& request);
+ImportOptions options_for(const Request& request, bool dlpack_only = false);
 
 // Nothing, if `object` speaks no array protocol.
 std::optional<Source> try_array(nb::handle object, const ImportOptions& options);
@@ -29,6 +29,6 @@ Source import_any(nb::handle object, const ImportOptions& options);
 bool is_array(nb::handle object);
 
 // Imports and converts. An Isthmus array that needs no change is returned itself.
-nb::object convert_object(nb::handle object, const Request& request);
+nb::object convert_object(nb::handle object, const Request& request, bool dlpack_only = false);
 
 }  // namespace isthmus::python

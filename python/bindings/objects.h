@@ -58,7 +58,7 @@ Object* find(nb::handle object) {
   return nb::inst_ptr<Object>(object);
 }
 
-inline nb::object wrap(Array array, bool vetted = false) {
+inline nb::object wrap(Array&& array, bool vetted = false) {
   nb::object result = nb::inst_alloc(type_of<ArrayObject>);
   new (nb::inst_ptr<ArrayObject>(result)) ArrayObject{std::move(array), vetted};
   nb::inst_mark_ready(result);

@@ -28,16 +28,19 @@ Range resolve_slice(const IndexItem& slice, int64_t length) {
 }  // namespace
 
 Array index(const Array& array, std::span<const IndexItem> items) {
-  const auto count = [&](IndexItem::Kind kind) {
-    return static_cast<int>(std::ranges::count(items, kind, &IndexItem::kind));
-  };
-  const int named = count(IndexItem::Integer) + count(IndexItem::Slice);
-  if (count(IndexItem::Ellipsis) > 1) fail(IndexError, "an index can hold only one ellipsis.");
+  int named = 0;
+  int ellipses = 0;
+  for (const IndexItem& item : items) {
+    named += item.kind == IndexItem::Integer || item.kind == IndexItem::Slice;
+    ellipses += item.kind == IndexItem::Ellipsis;
+  }
+  if (ellipses > 1) fail(IndexError, "an index can hold only one ellipsis.");
   if (named > array.rank())
     fail(IndexError, "too many indices: {} were given for an array of shape {}.", named,
          array.shape());
 
-  Layout layout;
+  Array result = array.view({});
+  Layout& layout = result.layout;
   const auto append = [&](int64_t length, int64_t stride) {
     layout.shape.push_back(length);
     layout.strides.push_back(stride);
@@ -68,8 +71,8 @@ Array index(const Array& array, std::span<const IndexItem> items) {
   if (layout.rank() > kMaxRank)
     fail(IndexError, "an array has at most {} dimensions, and this index makes {}.", kMaxRank,
          layout.rank());
-  if (layout.size() == 0) offset = 0;
-  return array.view(std::move(layout), offset);
+  if (layout.size() > 0) result.data += offset * array.itemsize();
+  return result;
 }
 
 Array permute_dims(const Array& array, const Dims& axes) {
