@@ -59,7 +59,9 @@ void record_use(const ArrayObject& self, const QueueObject& user) {
     fail(ExecutionPlacementError, "the array is on {}, which a queue on {} cannot reach.",
          buffer.device(), queue.device());
   buffer.uses().order_before(queue, Access::Write);
-  if (!queue.device().is_host()) buffer.uses().note_until_release(queue);
+  if (queue.device().is_host()) return;
+  buffer.uses().note(queue, queue.mark(), Access::Write);
+  buffer.uses().hold_until_release(queue);
 }
 
 // Identity, which Python would fall back to, reads as a wrong answer.
@@ -127,12 +129,17 @@ void bind_delegates(ArrayClass& type) {
   static const Helper represent("isthmus._printing", "array_repr");
   static const Helper print("isthmus._printing", "array_str");
   static const Helper reduce("isthmus._pickling", "reduce_array");
+  static const Helper clone("isthmus._pickling", "clone_array");
   static const Helper to_numpy("isthmus._numpy", "array_method");
   type.def("__repr__", [](nb::handle self) { return represent(self); })
       .def("__str__", [](nb::handle self) { return print(self); })
       .def(
           "__reduce_ex__", [](nb::handle self, int protocol) { return reduce(self, protocol); },
           "protocol"_a)
+      .def("__copy__", [](nb::handle self) { return clone(self, nb::none()); })
+      .def(
+          "__deepcopy__", [](nb::handle self, nb::handle memo) { return clone(self, memo); },
+          "memo"_a)
       .def(
           "__array__",
           [](nb::handle self, nb::handle dtype, nb::handle copy) {

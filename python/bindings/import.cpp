@@ -128,7 +128,7 @@ bool is_array(nb::handle object) {
        {"__dlpack__", "__array__", "__arrow_c_array__", "__arrow_c_device_array__",
         "__arrow_c_stream__", "__array_interface__", "__cuda_array_interface__"})
     if (find_attribute(object, nb::str(name)).is_valid()) return true;
-  return route_for(object)->prepare.is_valid();
+  return route_for(object)->arrays_only;
 }
 
 nb::object convert_object(nb::handle object, const Request& request, bool dlpack_only) {

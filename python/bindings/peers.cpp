@@ -37,6 +37,7 @@ Route make_route(nb::handle type) {
   if (row.is_none()) return route;
   route.prepare = optional_field(row, "prepare");
   route.current_stream = optional_field(row, "current_stream");
+  route.arrays_only = is_true(row.attr("arrays_only"));
   route.writable_capsules = is_true(row.attr("writable_capsules"));
   route.lasting_streams = is_true(row.attr("lasting_streams"));
   for (const nb::handle test : row.attr("prepare_if")) {

@@ -17,6 +17,7 @@ struct Route {
   // The row's fields of the same names. The callables are invalid where it has none.
   nb::object prepare;
   nb::object current_stream;
+  bool arrays_only = false;
   bool writable_capsules = false;
   bool lasting_streams = false;
 

@@ -80,6 +80,8 @@ class Library:
     # Its arrays are the instances of `array_types`, or of any class from these packages.
     packages: tuple[str, ...] = ()
     array_types: tuple[type, ...] = ()
+    # Whether those objects count as arrays in a tree even if they speak no protocol.
+    arrays_only = False
 
     # As a producer.
 

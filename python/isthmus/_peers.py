@@ -187,6 +187,7 @@ class Pandas(Library):
 class SparseMatrices(Library):
     name = "scipy.sparse"
     packages = ("scipy.sparse", "cupyx.scipy.sparse")
+    arrays_only = True
 
     def prepare(self, matrix: Any) -> object:
         raise TypeError(f"{type(matrix).__name__} is sparse. Call toarray() first.")

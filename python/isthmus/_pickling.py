@@ -4,6 +4,7 @@ Pickles name `load_array` and `load_dtype`, so this module and those functions k
 open every format version, for good. docs/devices.md describes the format.
 """
 
+import copy
 import math
 import pickle
 import sys
@@ -70,8 +71,22 @@ def load_array(version: int, *stored: Any) -> _core.Array:
     values = data.view(dtype)
     values = values.reshape(shape[::-1]).T if header["order"] == "F" else values.reshape(shape)
     device = _device_for(header["device"])
-    array: _core.Array = cls.__new__(cls)
-    _core.Array.__init__(
-        array, _core.asarray(values, device=device, usm_type=header["usm_type"], copy=True)
+    return _as_class(
+        cls, _core.asarray(values, device=device, usm_type=header["usm_type"], copy=True)
     )
+
+
+def clone_array(array: _core.Array, memo: dict[int, Any] | None) -> _core.Array:
+    """`copy.copy`, or with a memo `copy.deepcopy`: the elements never leave their device."""
+    twin = _as_class(type(array), array.copy("K"))
+    if attributes := getattr(array, "__dict__", None):
+        if memo is not None:
+            memo[id(array)] = twin
+        twin.__dict__.update(attributes if memo is None else copy.deepcopy(attributes, memo))
+    return twin
+
+
+def _as_class(cls: type[_core.Array], values: _core.Array) -> _core.Array:
+    array = cls.__new__(cls)
+    _core.Array.__init__(array, values)
     return array

@@ -28,31 +28,32 @@ void UseLog::note(Queue& queue, Ticket ticket, Access access) {
   Entry& entry = entry_for(queue);
   entry.last = std::max(entry.last, ticket);
   if (access == Access::Write) entry.last_write = std::max(entry.last_write, ticket);
-  entry.holds_memory = true;
 }
 
-void UseLog::note_producer(Queue& queue) {
-  const Ticket ticket = queue.mark();
+void UseLog::begin_sharing(Queue& queue) {
   const std::lock_guard lock(log_mutex());
-  Entry& entry = entry_for(queue);
-  entry.last = entry.last_write = std::max(entry.last, ticket);
+  ++entry_for(queue).sharers;
 }
 
-void UseLog::note_until_release(Queue& queue) {
-  const Ticket ticket = queue.mark();
+void UseLog::end_sharing(Queue& queue) {
   const std::lock_guard lock(log_mutex());
-  Entry& entry = entry_for(queue);
-  entry.last = entry.last_write = std::max(entry.last, ticket);
-  entry.holds_memory = entry.until_release = true;
+  --entry_for(queue).sharers;
+}
+
+void UseLog::hold_until_release(Queue& queue) {
+  const std::lock_guard lock(log_mutex());
+  entry_for(queue).until_release = true;
 }
 
 std::vector<Use> UseLog::conflicts(Access access) const {
   std::vector<Use> uses;
   if (is_empty()) return uses;
   const std::lock_guard lock(log_mutex());
-  for (const Entry& entry : entries_)
-    if (const Ticket ticket = access == Access::Write ? entry.last : entry.last_write)
+  for (const Entry& entry : entries_) {
+    const Ticket ours = access == Access::Write ? entry.last : entry.last_write;
+    if (const Ticket ticket = entry.sharers > 0 ? entry.queue->mark() : ours)
       uses.push_back({entry.queue, ticket});
+  }
   return uses;
 }
 
@@ -73,7 +74,8 @@ void UseLog::forget(const std::vector<Use>& finished) {
   const std::lock_guard lock(log_mutex());
   for (const Use& use : finished)
     std::erase_if(entries_, [&](const Entry& entry) {
-      return entry.queue == use.queue && entry.last <= use.ticket && !entry.until_release;
+      return entry.queue == use.queue && entry.last <= use.ticket && !entry.until_release &&
+             entry.sharers == 0;
     });
   empty_.store(entries_.empty(), std::memory_order_release);
 }
@@ -90,9 +92,8 @@ void UseLog::forget_finished_if_crowded() {
 std::vector<Use> UseLog::take_for_release() noexcept {
   std::vector<Use> uses;
   for (Entry& entry : entries_) {
-    if (!entry.holds_memory) continue;
     const Ticket ticket = entry.until_release ? entry.queue->mark() : entry.last;
-    uses.push_back({std::move(entry.queue), ticket});
+    if (ticket != 0) uses.push_back({std::move(entry.queue), ticket});
   }
   return uses;
 }

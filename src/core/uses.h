@@ -21,11 +21,12 @@ class UseLog {
  public:
   // Work that the memory must outlive.
   void note(Queue& queue, Ticket ticket, Access access);
-  // A producer's writes: we come after them, but keeping the memory for them is the producer's job.
-  void note_producer(Queue& queue);
-  // Somebody's own work on `queue`, past and to come: the memory outlives all that is queued there
-  // by the time of its release.
-  void note_until_release(Queue& queue);
+  // Between these, another library may write to the memory on `queue` without telling us, so every
+  // access comes after all that is queued there by then. They nest, and keep no memory alive.
+  void begin_sharing(Queue& queue);
+  void end_sharing(Queue& queue);
+  // The memory outlives all that is queued on `queue` by the time of its release.
+  void hold_until_release(Queue& queue);
 
   // What an access must come after: a read after the writes, a write after everything.
   std::vector<Use> conflicts(Access access) const;
@@ -45,7 +46,7 @@ class UseLog {
     QueuePtr queue;
     Ticket last = 0;
     Ticket last_write = 0;
-    bool holds_memory = false;
+    int64_t sharers = 0;
     bool until_release = false;
   };
 

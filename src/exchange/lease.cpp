@@ -6,31 +6,55 @@
 
 namespace isthmus {
 
+namespace {
+
+// A stranger's stream may be destroyed at any time, so only all the streams can stand for it.
+QueuePtr queue_covering(const Array& array, NativeHandle stream) {
+  if (stream == array.queue->native_handle()) return array.queue;
+  return stream == 0 ? array.device().default_queue() : array.device().all_streams();
+}
+
+}  // namespace
+
+Lease::Lease(Array array, bool on_host, QueuePtr consumer)
+    : array_(std::move(array)), on_host_(on_host), consumer_(std::move(consumer)) {
+  Buffer& buffer = *array_.buffer;
+  if (consumer_) buffer.uses().begin_sharing(*consumer_);
+  if (!on_host_) return;
+  // The consumer may start transfers of its own from page-locked memory.
+  if (!buffer.device().is_host()) buffer.uses().hold_until_release(*buffer.device().all_streams());
+  buffer.begin_host_export();
+}
+
+Lease::~Lease() {
+  Buffer& buffer = *array_.buffer;
+  if (on_host_) {
+    buffer.end_host_export();
+    return;
+  }
+  Queue& all = *buffer.device().all_streams();
+  buffer.uses().note(all, all.mark(), Access::Write);
+  if (consumer_) buffer.uses().end_sharing(*consumer_);
+}
+
 std::unique_ptr<Lease> Lease::to_host(const Array& array) {
-  std::unique_ptr<Lease> lease(new Lease(array, true));
-  array.buffer->begin_host_export();
+  std::unique_ptr<Lease> lease(new Lease(array, true, nullptr));
   array.buffer->uses().wait(Access::Write);
   return lease;
 }
 
 std::unique_ptr<Lease> Lease::to_device(const Array& array, std::optional<NativeHandle> stream) {
-  if (stream) {
-    for (const Use& use : array.buffer->uses().conflicts(Access::Write)) {
-      if (&use.queue->device() == &array.device())
-        use.queue->make_native_wait(*stream, use.ticket);
-      else
-        use.queue->wait(use.ticket);
-    }
-  }
-  return std::unique_ptr<Lease>(new Lease(array, false));
+  if (stream) order_stream_after(*array.buffer, *stream);
+  return std::unique_ptr<Lease>(
+      new Lease(array, false, stream ? queue_covering(array, *stream) : nullptr));
 }
 
-Lease::~Lease() {
-  if (on_host_) {
-    array_.buffer->end_host_export();
-  } else {
-    Queue& all = *array_.device().all_streams();
-    array_.buffer->uses().note(all, all.mark(), Access::Write);
+void order_stream_after(Buffer& buffer, NativeHandle stream) {
+  for (const Use& use : buffer.uses().conflicts(Access::Write)) {
+    if (&use.queue->device() == &buffer.device())
+      use.queue->make_native_wait(stream, use.ticket);
+    else
+      use.queue->wait(use.ticket);
   }
 }
 

@@ -1,4 +1,6 @@
-// A Lease lends an Array's memory to another library, for as long as it lives.
+// A Lease lends an Array's memory to another library, for as long as it lives. Memory that a
+// device can reach is reused only after whatever its streams hold by then, since the consumer may
+// have used any of them.
 #pragma once
 
 #include "core/array.h"
@@ -10,8 +12,8 @@ class Lease {
  public:
   // Waits for pending work. Until the Lease ends, every call finishes with this memory on return.
   static std::unique_ptr<Lease> to_host(const Array& array);
-  // Makes the consumer's stream, if it names one, wait for pending work. Once the Lease ends, the
-  // memory is reused only after whatever the device's streams hold by then.
+  // Makes the consumer's stream, if it names one, wait for pending work. Until the Lease ends, our
+  // work on this memory comes after that stream's.
   static std::unique_ptr<Lease> to_device(const Array& array, std::optional<NativeHandle> stream);
 
   Lease(const Lease&) = delete;
@@ -21,11 +23,15 @@ class Lease {
   const Array& array() const { return array_; }
 
  private:
-  Lease(Array array, bool on_host) : array_(std::move(array)), on_host_(on_host) {}
+  Lease(Array array, bool on_host, QueuePtr consumer);
 
   Array array_;
   bool on_host_;
+  QueuePtr consumer_;  // covers the consumer's stream; null if it named none
 };
+
+// Later work on a stream of the Buffer's device starts after all work on the Buffer.
+void order_stream_after(Buffer& buffer, NativeHandle stream);
 
 // Where other libraries see an Array: page-locked memory on the CPU, managed memory on its GPU.
 inline bool appears_on_host(const Array& array) {

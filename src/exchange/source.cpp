@@ -1,6 +1,7 @@
 #include "exchange/source.h"
 
 #include "core/error.h"
+#include "exchange/lease.h"
 #include "ops/overlap.h"
 
 namespace isthmus {
@@ -23,20 +24,17 @@ Array Source::values() const {
 void Source::follow(const QueuePtr& queue, std::optional<NativeHandle> stream_of_owner) {
   array.queue = queue;
   owner_stream = stream_of_owner;
-  for (const Array& part : storage()) part.buffer->uses().note_producer(*queue);
+  for (const Array& part : storage()) part.buffer->uses().begin_sharing(*queue);
 }
 
 void Source::hand_back() const {
   if (is_ours) return;
   for (const Array& part : storage()) {
     if (part.device().is_host()) continue;
-    UseLog& uses = part.buffer->uses();
-    if (owner_stream) {
-      for (const Use& use : uses.conflicts(Access::Write))
-        use.queue->make_native_wait(*owner_stream, use.ticket);
-    } else if (part.writable) {
-      uses.wait(Access::Write);  // the owner could write next on any stream
-    }
+    if (owner_stream)
+      order_stream_after(*part.buffer, *owner_stream);
+    else if (part.writable)
+      part.buffer->uses().wait(Access::Write);  // the owner could write next on any stream
   }
 }
 

@@ -41,7 +41,7 @@ struct Source {
   // A view if there is one, else a copy.
   Array values() const;
 
-  // Puts foreign device memory on `queue`, whose work so far comes after the producer's.
+  // Puts foreign device memory on `queue`, the producer's own or one that has waited for it.
   void follow(const QueuePtr& queue, std::optional<NativeHandle> stream_of_owner);
   // Orders the owner's later work on its device memory after ours. Every call that queues work on a
   // Source ends with this.

@@ -11,6 +11,7 @@ import threading
 import numpy as np
 import pytest
 import torch
+from producers import HandMade, managed_in
 
 import isthmus as ix
 
@@ -94,6 +95,20 @@ def test_a_call_is_done_with_host_memory_when_it_returns(gpu):
             assert view[999] == 999
             x[...] = 0
             assert view[999] == 0
+
+
+@pytest.mark.parametrize("consumer_is_default", [True, False])
+@pytest.mark.parametrize("usm_type", ["device", "shared"])
+def test_our_work_follows_a_consumer_that_still_holds_the_array(gpu, usm_type, consumer_is_default):
+    theirs = gpu.queue if consumer_is_default else ix.Queue(gpu)
+    x = ix.zeros(1 << 16, dtype="float32", device=ix.Queue(gpu), usm_type=usm_type)
+    capsule = x.__dlpack__(stream=theirs.native_handle or 1, max_version=(1, 3))
+    # The same addresses under another owner, as another library would hold them.
+    tensor = managed_in(capsule).tensor
+    where = {name: getattr(tensor, name) for name in ("data", "device_type", "device_id")}
+    alias = ix.from_dlpack(HandMade(np.empty(0), x.shape, deleter=False, **where), device=theirs)
+    alias[...] = 5
+    assert x[-1].item() == 5
 
 
 def test_device_context_sets_only_the_default_for_new_arrays(device, a):

@@ -92,7 +92,7 @@ def test_register_library(a):
 class TestTrees:
     def test_containers_keep_their_types_and_other_leaves_pass(self, a):
         pair = collections.namedtuple("pair", "left right")
-        others = ["name", b"jpeg", 3, None, range(2), np.ndarray, object()]
+        others = ["name", b"jpeg", 3, None, range(2), np.ndarray, torch.int8, torch.nn.ReLU()]
         tree = {
             "list": [a, (a[0], pair(a[1], 1.5))],
             "default": collections.defaultdict(list, x=a),

@@ -163,7 +163,7 @@ nb::dict cuda_array_interface(ArrayObject& self) {
   // The default stream too, for consumers that ignore the key.
   for (Queue* queue : {array.queue.get(), array.device().default_queue().get()})
     array.buffer->uses().order_before(*queue, Access::Write);
-  if (!self.device_lease) self.device_lease = Lease::to_device(array, std::nullopt);
+  if (!self.device_lease) self.device_lease = Lease::to_device(array, array.queue->native_handle());
   return interface;
 }
 

@@ -115,7 +115,7 @@ TEST_F(Ordering, ExportedMemoryOutlivesWorkOnAnyStream) {
     BufferPtr exported = filled(*first_, 1);
     first_->wait();
     const BufferPtr copy = copy_of(*second_, *alias_of(*exported));
-    exported->uses().note_until_release(*device_.all_streams());
+    exported->uses().hold_until_release(*device_.all_streams());
     const std::byte* address = exported->data();
     exported.reset();
 
