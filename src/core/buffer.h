@@ -48,6 +48,11 @@ class Buffer {
   bool is_exposed_to_host() const {
     return is_host_accessible() && (foreign_ || host_exports_.load() > 0);
   }
+  // Blocks until the host may make the access. A driver's memory may be absent in a forked child.
+  void wait_for_host(Access access) {
+    if (!device_.is_host()) device_.refuse_if_inherited();
+    uses_.wait(access);
+  }
   void begin_host_export() { ++host_exports_; }
   void end_host_export() { --host_exports_; }
 

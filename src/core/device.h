@@ -55,6 +55,9 @@ class Device {
   const DeviceInfo& info() const { return info_; }
   bool is_host() const { return is_host_; }
 
+  // Raises RuntimeError in a child that was forked after its driver started.
+  virtual void refuse_if_inherited() const {}
+
   virtual const QueuePtr& default_queue() = 0;
   virtual QueuePtr create_queue() = 0;
   // One Queue per live handle. `keep_alive` is held for as long as the Queue may touch the handle.

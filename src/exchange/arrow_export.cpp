@@ -93,7 +93,7 @@ void export_column(const Array& array, Schema& schema, DeviceColumn& column) {
   const Array values = arrow_values(array);
   const dlpack::Location location = location_of(values);
   const bool on_host = appears_on_host(values);
-  values.buffer->uses().wait(Access::Write);
+  values.buffer->wait_for_host(Access::Write);
   auto lease = on_host ? Lease::to_host(values) : Lease::to_device(values, std::nullopt);
   column = {.column = make_column(array.shape(), 0, array.shape()[0], std::move(lease)),
             .device_id = on_host ? -1 : location.id,

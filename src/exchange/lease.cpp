@@ -39,7 +39,7 @@ Lease::~Lease() {
 
 std::unique_ptr<Lease> Lease::to_host(const Array& array) {
   std::unique_ptr<Lease> lease(new Lease(array, true, nullptr));
-  array.buffer->uses().wait(Access::Write);
+  array.buffer->wait_for_host(Access::Write);
   return lease;
 }
 

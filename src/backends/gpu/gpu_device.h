@@ -17,6 +17,8 @@ class GpuDevice final : public Device {
   // `ordinal` is the driver's number for it, and `index` its place among those of its type.
   GpuDevice(const IsthmusDriver& driver, int32_t ordinal, int index, const IsthmusDeviceInfo& info);
 
+  void refuse_if_inherited() const override { context_.refuse_if_inherited(); }
+
   const QueuePtr& default_queue() override { return default_queue_; }
   QueuePtr create_queue() override;
   QueuePtr adopt_queue(NativeHandle stream, std::shared_ptr<void> keep_alive) override;

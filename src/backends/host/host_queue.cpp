@@ -32,7 +32,7 @@ class HostEvent final : public Event {
 
 // Another device may still be working on memory that the host can reach.
 void wait_until_ready(const Operand& operand, Access access) {
-  if (operand.buffer) operand.buffer->uses().wait(access);
+  if (operand.buffer) operand.buffer->wait_for_host(access);
 }
 
 bool is_long(const Dims& shape) {

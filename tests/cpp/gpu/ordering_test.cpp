@@ -192,6 +192,7 @@ TEST_P(Forking, AChildIsToldToSpawnAndLeavesItsParentsMemoryAlone) {
   QueuePtr side = device().create_queue();
   BufferPtr buffer = Buffer::allocate(*side, kSize, UsmKind::Device);
   fill_bytes(*side, *buffer, 1);
+  const BufferPtr locked = Buffer::allocate(*side, kSize, UsmKind::Host);
   Backend& backend = *find_backend(GetParam());
 
   const pid_t child = fork();
@@ -200,6 +201,7 @@ TEST_P(Forking, AChildIsToldToSpawnAndLeavesItsParentsMemoryAlone) {
     const bool right = !backend.is_started() && refuses([&] { select_device(GetParam()); }) &&
                        refuses([&] { fill_bytes(*side, *buffer, 2); }) &&
                        refuses([&] { side->wait(); }) &&
+                       refuses([&] { locked->wait_for_host(Access::Read); }) &&
                        refuses([&] { device().create_queue(); }) &&
                        refuses([&] { Buffer::allocate(queue(), 8, UsmKind::Host); }) &&
                        refuses([&] { backend.find_pointer(buffer->data()); });
