@@ -40,10 +40,9 @@ int64_t length(const Array& array) {
   return array.shape()[0];
 }
 
-nb::object iterate(nb::handle_t<ArrayObject> self) {
+nb::object iterate(nb::handle self) {
   const nb::module_ builtins = nb::module_::import_("builtins");
-  return builtins.attr("map")(self.attr("__getitem__"),
-                              builtins.attr("range")(length(find<ArrayObject>(self)->array)));
+  return builtins.attr("map")(self.attr("__getitem__"), builtins.attr("range")(nb::len(self)));
 }
 
 MemoryObject whole_memory(const Array& array) {
@@ -92,6 +91,9 @@ void bind_properties(ArrayClass& type) {
       .def_prop_ro("itemsize", of_array(std::mem_fn(&Array::itemsize)))
       .def_prop_ro("nbytes", of_array(std::mem_fn(&Array::nbytes)))
       .def_prop_ro("dtype", of_array([](const Array& x) { return wrap(x.dtype); }))
+      // Without this, jax.numpy.asarray refuses any `dtype` that is not NumPy's own.
+      .def_prop_ro("__numpy_dtype__",
+                   of_array([](const Array& x) { return nb::getattr(wrap(x.dtype), "dtype"); }))
       .def_prop_ro("device", of_array([](const Array& x) { return DeviceObject{x.queue}; }))
       .def_prop_ro("queue", of_array([](const Array& x) { return QueueObject{x.queue}; }))
       .def_prop_ro("usm_type", of_array([](const Array& x) { return to_text(x.usm_kind()); }))
@@ -112,6 +114,11 @@ void bind_values(ArrayClass& type) {
   };
   type.def("item", of_array(item), "The one element, as a Python number.")
       .def("tolist", of_array(to_list), "The elements as nested lists of Python numbers.")
+      .def("tobytes", of_array([](const Array& x) {
+             const Array values = readable_on_host(x);
+             return nb::bytes(values.data, values.nbytes());
+           }),
+           "The elements' bytes, in C order.")
       .def("__bool__", of_array([](const Array& x) { return is_true(item(x)); }))
       .def("__int__", converter(&PyLong_Type))
       .def("__float__", converter(&PyFloat_Type))
@@ -121,7 +128,10 @@ void bind_values(ArrayClass& type) {
              return scalar_value(x);
            }))
       .def("__len__", of_array(length))
-      .def("__iter__", iterate);
+      .def("__iter__", iterate)
+      .def("__reversed__", [](nb::handle self) {
+        return iterate(self[nb::slice(nb::none(), nb::none(), nb::int_(-1))]);
+      });
 }
 
 // Methods that are written in Python.

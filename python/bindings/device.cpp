@@ -3,6 +3,7 @@
 #include "backends/gpu/plugin.h"
 #include "backends/host/copy.h"
 #include "bindings/arguments.h"
+#include "bindings/import.h"
 #include "core/registry.h"
 
 namespace isthmus::python {
@@ -38,6 +39,8 @@ void synchronize(nb::handle target) {
     queue->queue->wait();
   } else if (const auto* event = find<EventObject>(target)) {
     event->event->wait();
+  } else if (is_array(target)) {
+    synchronize_all();  // another library's array does not know which queues work on it
   } else {
     parse_destination(target).device->synchronize();
   }

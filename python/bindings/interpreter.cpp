@@ -102,7 +102,7 @@ PyObject* exception_class(ErrorKind kind) {
 
 // A message may quote a producer's bytes, which need not be UTF-8.
 void set_error(PyObject* type, std::string_view message) {
-  const nb::object decoded =
+  const nb::object decoded =  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage)
       nb::steal(PyUnicode_DecodeUTF8(message.data(), std::ssize(message), "replace"));
   if (decoded.is_valid()) PyErr_SetObject(type, decoded.ptr());
 }

@@ -6,11 +6,10 @@
 namespace isthmus::python {
 namespace {
 
-using ArrayHandle = nb::handle_t<ArrayObject>;
-
-nb::object reshape(const ArrayObject& x, nb::handle shape, nb::handle copy_argument) {
+nb::object reshape(nb::handle x, nb::handle shape, nb::handle copy_argument) {
   const std::optional<bool> copy = parse_copy(copy_argument);
-  const Array& array = x.array;
+  const Source source = require_array(x, {.view_only = copy == false});
+  const Array array = convert(source, {.copy = copy == false ? copy : std::nullopt});
   const Dims resolved = resolve_shape(array, parse_dims(shape, "shape"));
   if (copy != true)
     if (std::optional<Array> view = try_reshape(array, resolved)) return wrap(std::move(*view));
@@ -19,8 +18,9 @@ nb::object reshape(const ArrayObject& x, nb::handle shape, nb::handle copy_argum
          "copy=False cannot be honoured: no strides give shape {} over shape {} with strides {}. "
          "Pass copy=None.",
          resolved, array.shape(), array.strides());
-  return wrap(copy_to(placement_like(array, Order::C), array, {"it is reshaped"})
-                  .view(dense_layout(resolved)));
+  const Array rows = copy_to(placement_like(array, Order::C), array, {"it is reshaped"});
+  source.hand_back();
+  return wrap(rows.view(dense_layout(resolved)));
 }
 
 // NumPy's methods take f(2, 3) as well as f((2, 3)).
@@ -34,14 +34,14 @@ nb::object transpose(const ArrayObject& x, const nb::args& arguments) {
   return wrap(permute_dims(x.array, parse_dims(axes, "axes")));
 }
 
-nb::object astype(ArrayHandle x, nb::handle dtype, bool copy, nb::handle device, nb::handle order) {
+nb::object astype(nb::handle x, nb::handle dtype, bool copy, nb::handle device, nb::handle order) {
   return convert_object(x, {.dtype = require_dtype(dtype),
                             .destination = parse_destination(device),
                             .order = parse_order(order),
                             .copy = copy ? std::optional(true) : std::nullopt});
 }
 
-nb::object to_device(ArrayHandle x, nb::handle device, nb::handle stream) {
+nb::object to_device(nb::handle x, nb::handle device, nb::handle stream) {
   Destination destination = parse_destination(device);
   if (!destination.device) fail(TypeError, "to_device needs a device, not None.");
   if (!stream.is_none()) {
@@ -69,14 +69,14 @@ void bind_manipulation(nb::module_& module, ArrayClass& array) {
              kReshapeDoc);
   module.def(
       "permute_dims",
-      [](const ArrayObject& x, nb::handle axes) {
-        return wrap(permute_dims(x.array, parse_dims(axes, "axes")));
+      [](nb::handle x, nb::handle axes) {
+        return wrap(permute_dims(require_array(x, {}).values(), parse_dims(axes, "axes")));
       },
       nb::arg(), "axes"_a, "A view with the axes in another order.");
   module.def(
       "broadcast_to",
-      [](const ArrayObject& x, nb::handle shape) {
-        return wrap(broadcast_to(x.array, parse_dims(shape, "shape")));
+      [](nb::handle x, nb::handle shape) {
+        return wrap(broadcast_to(require_array(x, {}).values(), parse_dims(shape, "shape")));
       },
       nb::arg(), "shape"_a, "A read-only view that repeats x to fill `shape`.");
   module.def("astype", astype, nb::arg(), "dtype"_a, nb::kw_only(), "copy"_a = true,
@@ -87,7 +87,7 @@ void bind_manipulation(nb::module_& module, ArrayClass& array) {
            "order"_a.none() = "K", kAstypeDoc)
       .def(
           "reshape",
-          [](const ArrayObject& x, const nb::args& shape, nb::handle copy) {
+          [](nb::handle x, const nb::args& shape, nb::handle copy) {
             return reshape(x, one_or_many(shape), copy);
           },
           "shape"_a, "copy"_a = nb::none(), kReshapeDoc)

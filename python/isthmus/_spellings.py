@@ -3,6 +3,7 @@
 import functools
 from typing import Any
 
+from isthmus import _core
 from isthmus._library import STANDARD_DTYPES
 
 
@@ -16,6 +17,8 @@ def dtype_name(spelling: Any) -> str:
         return str(spelling).removeprefix("torch.")
     if isinstance(spelling, str) and spelling.startswith(("torch.", "bfloat", "float8_")):
         return spelling.removeprefix("torch.")
+    if isinstance(spelling, _core.Array):
+        return ""
     import numpy as np
 
     try:

@@ -21,11 +21,11 @@ struct Filter {
 
 std::vector<std::string> split_lowered(std::string_view whole, char separator) {
   std::vector<std::string> parts(1);
-  for (const unsigned char letter : whole) {
+  for (const char letter : whole) {
     if (letter == separator)
       parts.emplace_back();
     else
-      parts.back() += static_cast<char>(std::tolower(letter));
+      parts.back() += static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
   }
   for (std::string& part : parts) {
     part.erase(part.find_last_not_of(' ') + 1);

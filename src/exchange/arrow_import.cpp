@@ -168,6 +168,16 @@ Array unpacked(const Values& values) {
   return result;
 }
 
+void place(const Piece& piece, const Array& whole, std::string_view reason) {
+  Array values = unpacked(piece.values);
+  Slab slab{{piece.row}, {values.shape()[0]}};
+  if (piece.record_column) {
+    slab = {{piece.row, *piece.record_column}, {values.size(), 1}};
+    values = values.view(dense_layout(slab.shape));
+  }
+  copy_into(slab.of(whole), values, {reason});
+}
+
 // Collects chunks into one Source.
 class Table {
  public:
@@ -211,15 +221,12 @@ class Table {
       Array result = placement.allocate();
       for (const Piece& piece : pieces) {
         embedder.check_interrupt();
-        Array values = unpacked(piece.values);
-        Slab slab{{piece.row}, {values.shape()[0]}};
-        if (piece.record_column) {
-          slab = {{piece.row, *piece.record_column}, {values.size(), 1}};
-          values = values.view(dense_layout(slab.shape));
-        }
-        copy_into(slab.of(result), values, {reason});
+        place(piece, result, reason);
       }
       return result;
+    };
+    indirect.read_into = [pieces = pieces_, reason = indirect.reason](const Array& dst) {
+      for (const Piece& piece : pieces) place(piece, dst, reason);
     };
     return indirect_source(dense_layout(shape, is_record ? Order::F : Order::C), field_.dtype,
                            first.stored.queue, std::move(indirect));

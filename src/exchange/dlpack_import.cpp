@@ -49,7 +49,7 @@ Source import_tensor(ManagedTensor* managed) {
   const uint64_t flags = managed->flags;
   Source source = take(managed, (flags & kReadOnly) == 0);
   if ((flags & kIsCopied) == 0) return source;
-  return already_copied(std::move(source), "its library offers only a copy");
+  return already_copied(source, "its library offers only a copy");
 }
 
 Source import_tensor(LegacyManagedTensor* managed, bool writable) {

@@ -131,14 +131,17 @@ Source encoded_source(const Array& in_bytes, DType dtype, bool swapped) {
                            UsmKind::Device);
   };
   const int64_t slab_size = kSlabBytes / itemsize(dtype);
+  const auto read_into = [=](const Array& dst) {
+    const bool is_direct = dst.dtype == dtype;
+    for_each_slab(dst.shape(), slab_size, Cut::LongestAxis, [&](const Slab& slab) {
+      const Array native = is_direct ? slab.of(dst) : scratch_for(slab.of(dst));
+      copy_into(split_native_items(native), slab.of(stored), {reason});
+      if (!is_direct) copy_into(slab.of(dst), native, {reason});
+    });
+  };
   const auto read = [=](const Placement& placement) {
     Array result = placement.allocate();
-    const bool is_direct = placement.dtype == dtype;
-    for_each_slab(result.shape(), slab_size, Cut::LongestAxis, [&](const Slab& slab) {
-      const Array native = is_direct ? slab.of(result) : scratch_for(slab.of(result));
-      copy_into(split_native_items(native), slab.of(stored), {reason});
-      if (!is_direct) copy_into(slab.of(result), native, {reason});
-    });
+    read_into(result);
     return result;
   };
   const auto write = [=](const Array& given) {
@@ -151,7 +154,7 @@ Source encoded_source(const Array& in_bytes, DType dtype, bool swapped) {
     });
   };
   return indirect_source(dense_layout_like(in_bytes.layout, Order::Keep), dtype, stored.queue,
-                         {reason, stored.usm_kind(), {stored}, read, write});
+                         {reason, stored.usm_kind(), {stored}, read, write, read_into});
 }
 
 }  // namespace

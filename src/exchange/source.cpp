@@ -43,7 +43,7 @@ Source indirect_source(Layout layout, DType dtype, QueuePtr queue, Indirect indi
           std::make_shared<const Indirect>(std::move(indirect))};
 }
 
-Source already_copied(Source copy, std::string reason) {
+Source already_copied(const Source& copy, std::string reason) {
   const Array& array = copy.array;
   return indirect_source(array.layout, array.dtype, array.queue,
                          {.reason = std::move(reason),
@@ -55,7 +55,11 @@ void copy_between(const Source& dst, const Source& src, Casting casting, bool bl
   check_cast(src.array.dtype, dst.array.dtype, casting);
   if (!dst.indirect) {
     check_destination(dst.array);
-    copy_into(dst.array, src.values(), {.blocking = blocking});
+    if (src.indirect && src.indirect->read_into && src.array.shape() == dst.array.shape() &&
+        !shares_memory(dst, src))
+      src.indirect->read_into(dst.array);
+    else
+      copy_into(dst.array, src.values(), {.blocking = blocking});
   } else if (dst.indirect->write) {
     dst.indirect->write(broadcast_for_assignment(src.values(), dst.array.shape()));
   } else {

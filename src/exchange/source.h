@@ -20,6 +20,9 @@ struct Indirect {
   std::function<Array(const Placement&)> read;
   // Stores values of the Source's shape in the caller's own memory. Empty if that cannot be done.
   std::function<void(const Array&)> write;
+  // Stores the values in an Array of the Source's shape that is apart from `storage`, with bounded
+  // scratch. Empty if they have to be read whole.
+  std::function<void(const Array&)> read_into;
 };
 
 struct Source {
@@ -51,7 +54,7 @@ struct Source {
 Source indirect_source(Layout layout, DType dtype, QueuePtr queue, Indirect indirect);
 
 // For an input that made a private copy of itself while it was asked for a view.
-Source already_copied(Source copy, std::string reason);
+Source already_copied(const Source& copy, std::string reason);
 
 // Writes src's values to dst's own memory.
 void copy_between(const Source& dst, const Source& src, Casting casting, bool blocking);

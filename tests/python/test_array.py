@@ -195,6 +195,8 @@ class TestValues:
             False,
         )
         assert [row.tolist() for row in x] == [[2.5, 0]]
+        assert [float(item) for item in reversed(x[0])] == [0, 2.5]
+        assert x[:, ::-1].tobytes() == np.array([0, 2.5]).tobytes()
         for misuse, error in (
             (lambda: bool(x), ValueError),
             (x.item, ValueError),

@@ -6,10 +6,12 @@ import types
 import jax
 import jax.numpy as jnp
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pytest
 import torch
 from checks import aligned, assert_copy, assert_equal, assert_view
+from PIL import Image
 from producers import OnlyLegacyDLPack
 
 import isthmus as ix
@@ -29,6 +31,27 @@ import isthmus as ix
 def test_a_library_by_name_module_or_example(a, spellings, array_type):
     for library in spellings:
         assert isinstance(ix.to(a, library), array_type)
+
+
+def test_peers_own_constructors_take_our_arrays(a):
+    x = ix.asarray(a)[::-1]
+    for construct in (np.array, torch.tensor, jnp.asarray, pd.DataFrame, Image.fromarray):
+        assert_equal(np.asarray(construct(x)), a[::-1])
+    assert_equal(Image.fromarray(ix.asarray(a)), a)
+
+
+def test_our_functions_take_peers_arrays(a):
+    tensor = torch.from_numpy(a)
+    for view in (
+        ix.reshape(tensor, -1),
+        ix.permute_dims(tensor, (1, 0)),
+        ix.broadcast_to(a, (1, 2, 5)),
+    ):
+        assert ix.shares_memory(view, a)
+    assert_equal(ix.astype(tensor, "int8"), a, "int8")
+    with pytest.raises(ix.CopyRequiredError, match="byte order"):
+        ix.reshape(a.astype(">f4"), -1, copy=False)
+    ix.synchronize(tensor)
 
 
 def test_unknown_libraries(a):

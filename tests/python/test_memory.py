@@ -102,3 +102,15 @@ def test_sizes_past_32_bits(device):
     assert (flipped[:2].tolist(), flipped[-1].item()) == ([1, 0], 0)
     del x, flipped
     ix.empty_cache()
+
+
+def test_encoded_and_chunked_sources_need_no_whole_temporary(run_python):
+    run_python("""
+        import numpy as np, pyarrow as pa, isthmus as ix
+        expected = np.arange(2**23)
+        for source in (expected.astype(">i8"), pa.chunked_array(np.split(expected, 4))):
+            for dst in (np.zeros(2**23, "int64"), np.zeros(2**23, "float64")):
+                ix.copyto(dst, source)
+                assert np.array_equal(dst, expected)
+        assert ix.memory_stats().peak <= 32 * 2**20
+    """)

@@ -143,7 +143,7 @@ std::optional<Source> import_dlpack(const Attempt& attempt) {
   else if (!found.is_host() && source.usm_kind() != UsmKind::Host)
     found.synchronize();  // the capsule contradicts __dlpack_device__, so no stream was ordered
   if (!copied || source.indirect) return source;
-  return already_copied(std::move(source), "its library offers only a copy");
+  return already_copied(source, "its library offers only a copy");
 }
 
 void bind_dlpack(ArrayClass& array) {

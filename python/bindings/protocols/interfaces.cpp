@@ -132,8 +132,8 @@ nb::dict describe_array(const char* protocol, const Array& array, const void* ad
   interface["version"] = 3;
   interface["shape"] = to_tuple(array.shape());
   interface["typestr"] = (typestr + to_text(array.itemsize())).c_str();
-  interface["strides"] =
-      array.layout.is_c_contiguous() ? nb::none() : nb::object(to_tuple(strides));
+  // Never None, from which Pillow concludes that the object is a buffer.
+  interface["strides"] = to_tuple(strides);
   interface["data"] = nb::make_tuple(reinterpret_cast<std::uintptr_t>(address), !array.writable);
   return interface;
 }
@@ -159,6 +159,7 @@ nb::dict cuda_array_interface(ArrayObject& self) {
     refuse_export(kProtocol,
                   "negative strides and misaligned items abort some consumers; use isthmus.to");
   nb::dict interface = describe_array(kProtocol, array, array.size() == 0 ? nullptr : array.data);
+  if (array.layout.is_c_contiguous()) interface["strides"] = nb::none();
   interface["stream"] = dlpack::stream_number(array.queue->native_handle());
   // The default stream too, for consumers that ignore the key.
   for (Queue* queue : {array.queue.get(), array.device().default_queue().get()})

@@ -73,7 +73,7 @@ Source import_result(const nb::object& result, bool is_copy, const ImportOptions
     fail(TypeError, "__array__ returned {}, not a NumPy array.", class_name(result));
   is_copy = is_copy || is_temporary(result);
   Source source = require_array(result, options);
-  return is_copy ? already_copied(std::move(source), "its __array__ gives only a copy") : source;
+  return is_copy ? already_copied(source, "its __array__ gives only a copy") : source;
 }
 
 }  // namespace
