@@ -26,7 +26,8 @@ int64_t cache_bytes() {
 
 bool is_worth_streaming(int64_t bytes_touched, Writes writes) {
   if (bytes_touched < kSmallestCache / 2) return false;
-  return bytes_touched >= cache_bytes() / (writes == Writes::InOrder ? 1 : 2);
+  // Just past the cache's size, most of a copy in order is still found there.
+  return bytes_touched >= (writes == Writes::InOrder ? cache_bytes() * 5 / 4 : cache_bytes() / 2);
 }
 
 }  // namespace isthmus::host
