@@ -54,7 +54,7 @@ struct State {
   // Counts the call, and fails it if a test asked for that.
   void enter(const char* call, IsthmusStatus status = kIsthmusFailed) {
     ++counts[call];
-    if (int64_t& left = calls_until_failure[call]; left > 0 && --left == 0)
+    if (--calls_until_failure[call] == 0)
       throw Failure(status, std::string("a test made this ") + call + " fail.");
   }
 

@@ -45,6 +45,7 @@ void GpuBackend::start() noexcept {
   for (int32_t i = 0; i < count; ++i) {
     const auto index = std::ranges::count(infos.begin(), infos.begin() + i, infos[i].type,
                                           &IsthmusDeviceInfo::type);
+    // NOLINTNEXTLINE(bugprone-unhandled-exception-at-new): other threads would wait for ever
     devices_.push_back(new GpuDevice(driver_, i, static_cast<int>(index), infos[i]));
   }
 }

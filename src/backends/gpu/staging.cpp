@@ -16,8 +16,6 @@ using End = Parcel::End;
 
 // Blocks come in two sizes only, so that transfers of any mix of sizes can reuse them.
 constexpr int64_t kSmallBlockBytes = 64 << 10;
-// With fewer, the start and the end of a transfer, when nothing overlaps, would weigh too much.
-constexpr int64_t kChunksPerLane = 4;
 
 // Hands out the indices of chunks to lanes, until they run out or a lane fails.
 class Dealer {
@@ -77,7 +75,8 @@ Stager::Stager(GpuQueue& queue, const Parcel& whole) : queue_(queue) {
     return;
   }
   const int64_t threads = std::min<int64_t>(host::num_threads(), tuning::kMostLanes);
-  const auto share = std::bit_floor(static_cast<uint64_t>(bytes / (threads * kChunksPerLane)));
+  const auto share =
+      std::bit_floor(static_cast<uint64_t>(bytes / (threads * tuning::kChunksPerLane)));
   chunk_bytes_ = std::clamp<int64_t>(share, tuning::kSmallestChunkBytes, tuning::kChunkBytes);
   const int64_t lanes = std::clamp<int64_t>(bytes / chunk_bytes_ / 2, 1, threads);
   for (int64_t lane = 0; lane < lanes; ++lane)
@@ -90,14 +89,17 @@ void Stager::upload(const Parcel& parcel, std::byte* wire) {
     return queue_.copy_bytes(wire, only_block_->data(), parcel.wire_bytes());
   }
   const Parts chunks(parcel, chunk_bytes_);
+  // The device reads slowly from a core's own cache, where small chunks would stay, and fastest
+  // from the shared one, where full chunks end up.
+  const host::CopyOptions options{
+      1, chunk_bytes_ == tuning::kChunkBytes ? host::Stores::Cached : host::Stores::Streaming};
   Dealer dealer(chunks.count());
   dealer.run(lanes_, [&](Lane& lane) {
     while (const auto index = dealer.next()) {
       const Parcel chunk = chunks[*index];
       StagingBlock& block = lane.next();
       if (block.in_flight) block.in_flight->wait();
-      host::copy(chunk.leg(End::Source, block.data()),
-                 {1, tuning::kStreamingUploads ? host::Stores::Streaming : host::Stores::Cached});
+      host::copy(chunk.leg(End::Source, block.data()), options);
       queue_.copy_bytes(wire + chunks.wire_offset(*index), block.data(), chunk.wire_bytes());
       block.in_flight = queue_.fence();
     }

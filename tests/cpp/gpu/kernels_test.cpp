@@ -1,5 +1,6 @@
 // Every kernel family against a naive loop.
 #include "backends/gpu/launch.h"
+#include "backends/host/thread_pool.h"
 #include "gpu/support.h"
 
 namespace isthmus::gpu_tests {
@@ -58,12 +59,13 @@ TEST_P(Kernels, CastRandomLayouts) {
 // The emulated kernels run the very casts that they are compared with, so a few pairs are enough.
 TEST_P(Kernels, CastAsTheHostDoes) {
   const Dims shape{by_speed(5003, 200003)};
-  for (int64_t pair = 0; pair < kReadableDTypeCount * kReadableDTypeCount;
-       pair += by_speed(19, 1)) {
+  // On several threads, since each pair compiles a kernel.
+  host::parallel_for(kReadableDTypeCount * kReadableDTypeCount, 8, [&](int64_t pair) {
+    if (pair % by_speed(19, 1) != 0) return;
     const auto to = static_cast<DType>(pair / kReadableDTypeCount);
     const auto from = static_cast<DType>(pair % kReadableDTypeCount);
     EXPECT_TRUE(copies(shape, dense_view(to, shape), dense_view(from, shape)));
-  }
+  });
 }
 
 TEST_P(Kernels, KeepTheBitsOfFloat16NaNs) {
@@ -99,6 +101,19 @@ TEST_P(Kernels, TransposeOddAndMisalignedRowsInTiles) {
       for (const int64_t offset : {0, 1, 3})
         EXPECT_TRUE(copies_by(Family::Tiled, shape, dense_view(dtype, shape),
                               dense_view(dtype, shape, {1, 0}, offset)));
+}
+
+// Long rows at every phase against the sectors, so that many tiles share each row.
+TEST_P(Kernels, TransposeLongMisalignedRows) {
+  Random random(8);
+  for (const DType dtype : {UInt8, Float16, Float32, Float64, Complex128}) {
+    for (int round = 0; round < 12; ++round) {
+      const Dims shape{random.between(70, 200), random.between(300, 1500), random.between(1, 3)};
+      const View src = dense_view(dtype, shape, {2, 1, 0}, random.between(0, 1));
+      EXPECT_TRUE(copies(shape, dense_view(dtype, shape, {}, 4 * random.between(0, 7)),
+                         round % 2 ? src : flipped(src, shape, 1)));
+    }
+  }
 }
 
 TEST_P(Kernels, SplitAndInterleaveChannels) {
