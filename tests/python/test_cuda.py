@@ -83,7 +83,9 @@ def test_their_own_from_dlpack_shares_our_memory(cuda, torch, cupy, a):
     cupy.from_dlpack(ours)[0, 1] = 8
     cupy.asarray(ours)[0, 2] = 9
     assert ours[0].tolist() == [7, 8, 9, 3, 4]
-    assert torch.from_dlpack(ours[::-1]).tolist() == ours.tolist()[::-1]
+    for take in (torch.from_dlpack, torch.as_tensor):
+        assert take(ours).data_ptr() == ours.data_ptr
+        assert take(ours[::-1]).tolist() == ours.tolist()[::-1]
 
 
 def test_negative_strides_and_managed_memory_come_in_from_cupy(cupy, a):

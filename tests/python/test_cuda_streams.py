@@ -123,6 +123,16 @@ def test_our_memory_outlives_their_stalled_read(side, queue, stall):
             assert float(total) == value * SIZE
 
 
+def test_we_read_what_they_wrote_after_the_crossing(side, queue, stall):
+    for value in ROUNDS:
+        ours = ix.zeros(SIZE, dtype=ix.float32, device=queue)
+        with side.current():
+            theirs = side.module.from_dlpack(ours)
+            stall(side.handle)
+            theirs[...] = value
+        assert holds(ours, value)
+
+
 def test_copyto_orders_their_later_work(side, queue, stall):
     for value in ROUNDS:
         ours = ix.zeros(SIZE, dtype=ix.float32, device=queue)
