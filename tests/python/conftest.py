@@ -4,6 +4,7 @@ With ISTHMUS_TEST_BIN naming the folder of the built test driver, that includes 
 software which delays all work until something waits for it.
 """
 
+import collections
 import gc
 import os
 import subprocess
@@ -21,6 +22,13 @@ os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 TEST_DRIVER = Path(os.environ.get("ISTHMUS_TEST_BIN", "absent")) / "isthmus_test_driver.so"
 if TEST_DRIVER.exists():
     ix._core._load_driver(str(TEST_DRIVER.resolve()))
+
+
+def pytest_terminal_summary(terminalreporter):
+    """Each reason for a skip, once."""
+    skipped = terminalreporter.stats.get("skipped", [])
+    for reason, count in collections.Counter(report.longrepr[2] for report in skipped).items():
+        terminalreporter.write_line(f"{count} x {reason}")
 
 
 def _device_or_skip(backend):
