@@ -8,7 +8,7 @@
 #define ISTHMUS_LOCAL
 #define ISTHMUS_KERNEL static void
 #define ISTHMUS_LAST_PARAMETER(type) const type& arguments
-#define ISTHMUS_DECLARE_SCRATCH char* scratch = current_thread->local_memory;
+#define ISTHMUS_BEGIN_KERNEL char* scratch = current_thread->local_memory;
 #define ISTHMUS_AFTER_KERNEL                                                              \
   extern "C" void isthmus_run_thread(const EmulatedThread* thread, void* const* pointers, \
                                      const void* arguments) {                             \

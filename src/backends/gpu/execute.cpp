@@ -4,6 +4,7 @@
 
 #include "backends/gpu/dispatch.h"
 #include "backends/gpu/transfer.h"
+#include "backends/gpu/tuning.h"
 #include "core/trace.h"
 
 namespace isthmus::gpu {
@@ -20,9 +21,21 @@ void generate(GpuQueue& queue, const AnyTask& task) {
   launch.run(queue);
 }
 
+// Whether the driver's own copy serves, and no kernel would be faster.
+bool suits_driver(const CopyTask& task) {
+  if (task.dst.dtype != task.src.dtype || task.dst.dtype == DType::Bool ||
+      !is_contiguous(task.shape, task.dst) || !is_contiguous(task.shape, task.src))
+    return false;
+  const int64_t bytes = task.shape[0] * itemsize(task.dst.dtype);
+  const auto suits_kernel = [](const Operand& operand) {
+    return row_alignment(operand, 0) == kernels::kVectorBytes && operand.buffer &&
+           operand.buffer->kind() == UsmKind::Device;
+  };
+  return bytes < tuning::kPlainKernelBytes || !suits_kernel(task.dst) || !suits_kernel(task.src);
+}
+
 void copy_within_device(GpuQueue& queue, const CopyTask& task) {
-  const bool is_plain = task.dst.dtype == task.src.dtype && task.dst.dtype != DType::Bool &&
-                        is_contiguous(task.shape, task.dst) && is_contiguous(task.shape, task.src);
+  const bool is_plain = suits_driver(task);
   if (!is_plain && transfer_within_device(queue, task)) return;
   const Claim reading(queue, task.src.buffer, Access::Read);
   const Claim writing(queue, task.dst.buffer, Access::Write);

@@ -27,15 +27,20 @@ constexpr std::string_view kGenerate =
 
 struct FamilyInfo {
   std::string_view source;
+  const char* function;
   const char* header;
+  int types;
+  int numbers;
   bool reads;
 };
 
 // By Family.
 constexpr std::array kFamilies = {
-    FamilyInfo{kStrided, "StridedHeader", true},     FamilyInfo{kTiled, "TiledHeader", true},
-    FamilyInfo{kTranspose, "TransposeHeader", true}, FamilyInfo{kGenerate, "FillHeader", false},
-    FamilyInfo{kGenerate, "RampHeader", false},
+    FamilyInfo{kStrided, "copy_strided", "StridedHeader", 2, 1, true},
+    FamilyInfo{kTiled, "copy_tiled", "TiledHeader", 2, 3, true},
+    FamilyInfo{kTranspose, "transpose", "TransposeHeader", 1, 2, true},
+    FamilyInfo{kGenerate, "fill", "FillHeader", 1, 1, false},
+    FamilyInfo{kGenerate, "ramp", "RampHeader", 2, 0, false},
 };
 
 // C++ for OpenCL allows neither a template as a kernel nor local memory outside one.
@@ -43,7 +48,7 @@ constexpr std::string_view kEntryPoint = R"(
 using namespace isthmus::kernels;
 using Parameter = Arguments<{}, {}>;
 ISTHMUS_KERNEL {}(ISTHMUS_GLOBAL char* dst, {}ISTHMUS_LAST_PARAMETER(Parameter)) {
-  ISTHMUS_DECLARE_SCRATCH
+  ISTHMUS_BEGIN_KERNEL
   {}(dst, {}arguments, scratch);
 }
 ISTHMUS_AFTER_KERNEL
@@ -60,14 +65,11 @@ std::string to_text(KernelKey key) {
   const bool moves_vectors = key.to == mover(16) && key.from == key.to;
   const char* to = moves_vectors ? "Word<16>" : info(key.to).kernel_type;
   const char* from = moves_vectors ? to : info(key.from).kernel_type;
-  switch (key.family) {
-    case Family::Strided: return text("copy_strided<{}, {}, {}>", to, from, key.vector);
-    case Family::Tiled:
-      return text("copy_tiled<{}, {}, {}, {}>", to, from, key.vector, key.granule);
-    case Family::Transpose: return text("transpose<{}, {}, {}>", to, key.across, key.down);
-    case Family::Fill: return text("fill<{}, {}>", to, key.vector);
-    default: return text("ramp<{}, {}>", to, from);
-  }
+  const FamilyInfo& family = kFamilies[static_cast<size_t>(key.family)];
+  std::string name = text("{}<{}", family.function, to);
+  if (family.types == 2) name += text(", {}", from);
+  for (int i = 0; i < family.numbers; ++i) name += text(", {}", key.numbers[i]);
+  return name + ">";
 }
 
 std::string kernel_source(KernelKey key, std::string_view dialect) {

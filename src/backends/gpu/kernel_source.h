@@ -16,19 +16,21 @@ struct KernelKey {
   Family family{};
   DType to{};
   DType from{};
-  bool wide = false;    // 64-bit indices, and room for more axes
-  uint8_t vector = 1;   // elements per store
-  uint8_t granule = 0;  // Tiled: bytes per load
-  uint8_t across = 0;   // Transpose: squares in a tile
-  uint8_t down = 0;
+  std::array<uint8_t, 4> numbers{};  // the template's arguments after its types
+  bool wide = false;                 // 64-bit indices, and room for more axes
 
   uint64_t bits() const { return std::bit_cast<uint64_t>(*this); }
 };
 
+template <class... Numbers>
+constexpr std::array<uint8_t, 4> numbers(Numbers... values) {
+  return {static_cast<uint8_t>(values)...};
+}
+
 // The type that stands for all of its size where bits are only moved, so that they share kernels.
 DType mover(int64_t itemsize);
 
-// The template and its arguments: "copy_tiled<Float32, UInt8, 4, 16>".
+// The template and its arguments: "copy_tiled<Float32, UInt8, 4, 16, 0>".
 std::string to_text(KernelKey key);
 
 // A whole program, which includes nothing.

@@ -29,6 +29,7 @@ Launch lower(const FillTask& task);
 Launch lower(const RampTask& task);
 
 constexpr int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
+constexpr int64_t round_up(int64_t value, int64_t unit) { return divide_up(value, unit) * unit; }
 
 // The largest power of two, up to a vector, that divides the address of every row's start.
 int64_t row_alignment(const Operand& operand, int inner_axis);

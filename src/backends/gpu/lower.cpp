@@ -65,8 +65,10 @@ bool streams_well(const CopyTask& task, int64_t vector) {
   const auto is_farther = [&](int64_t stride) {
     return stride == 0 || std::abs(stride) >= std::abs(task.src.strides[inner]);
   };
-  return inner == 0 || (std::ranges::all_of(task.src.strides, is_farther) &&
-                        task.shape[inner] * std::min(to, from) >= tuning::kLongRowBytes);
+  if (inner == 0) return true;
+  const bool dst_rows_join = task.dst.strides[inner - 1] == task.shape[inner];
+  return std::ranges::all_of(task.src.strides, is_farther) &&
+         task.shape[inner] * (dst_rows_join ? from : std::min(to, from)) >= tuning::kLongRowBytes;
 }
 
 void lower_strided(const CopyTask& task, int64_t vector, Launch& launch) {
@@ -80,8 +82,7 @@ void lower_strided(const CopyTask& task, int64_t vector, Launch& launch) {
   }
   const kernels::StridedHeader header{writer.end_list(),
                                       static_cast<int32_t>(task.shape[inner] % vector)};
-  launch.key = {Family::Strided, task.dst.dtype, task.src.dtype};
-  launch.key.vector = vector;
+  launch.key = {Family::Strided, task.dst.dtype, task.src.dtype, numbers(vector)};
   launch.groups = divide_up(header.items.count, kItemsPerGroup);
   launch.dst = task.dst.data;
   launch.src = task.src.data;
@@ -134,9 +135,7 @@ bool lower_transpose(CopyTask task, Launch& launch) {
     if (axis != across) writer.add(digit(axis));
   const kernels::TransposeHeader header{writer.end_list(), digit(across).to_stride,
                                         digit(down).from_stride};
-  launch.key = {Family::Transpose, task.dst.dtype, task.src.dtype};
-  launch.key.across = wide;
-  launch.key.down = high;
+  launch.key = {Family::Transpose, task.dst.dtype, task.src.dtype, numbers(wide, high)};
   launch.groups = header.tiles.count;
   launch.local_bytes = wide * high * side * kernels::kSquareBytes;
   launch.dst = task.dst.data;
@@ -188,8 +187,8 @@ Launch lower(const FillTask& task) {
   header.items = writer.end_list();
 
   Launch launch;
-  launch.key = {Family::Fill, mover(size), mover(size)};
-  launch.key.vector = has_rows ? kVectorBytes / size : 1;
+  launch.key = {Family::Fill, mover(size), mover(size),
+                numbers(has_rows ? kVectorBytes / size : 1)};
   launch.groups = divide_up(header.items.count, kItemsPerGroup);
   launch.dst = task.dst.data;
   writer.cover(task.shape, task.dst);

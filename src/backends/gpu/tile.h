@@ -1,4 +1,4 @@
-// Planning for kernels/tiled.h: the tile's extents, its layout in local memory, and who moves what.
+// Planning for kernels/tiled.h: a tile's layout in local memory, and who moves what.
 #pragma once
 
 #include "backends/gpu/launch.h"

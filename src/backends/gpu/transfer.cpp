@@ -26,7 +26,9 @@ class DeviceEnd {
   DeviceEnd(GpuQueue& queue, const Parcel& whole, const Parts& waves, End end, bool always_convert)
       : queue_(queue), waves_(waves), array_(whole.operand(end).data) {
     if (always_convert || !whole.matches_wire(end)) {
-      scratch_ = Buffer::allocate(queue, waves[0].wire_bytes(), UsmKind::Device);
+      // One size for all large transfers, so that they share a cached block.
+      const int64_t bytes = waves.count() > 1 ? kWaveBytes : waves[0].wire_bytes();
+      scratch_ = Buffer::allocate(queue, bytes, UsmKind::Device);
       scratch_claim_.emplace(queue, scratch_.get(), Access::Write);
       launches_.reserve(waves.count());
       for (int64_t wave = 0; wave < waves.count(); ++wave)

@@ -35,51 +35,68 @@ inline constexpr unsigned kStreamNonBlocking = 0x1;
 inline constexpr unsigned kEventUntimed = 0x2;
 inline constexpr std::uintptr_t kPerThreadStream = 2;
 
+inline constexpr int kFunctionPtxVersion = 5;
+inline constexpr int kLaunchOverlapsPredecessor = 6;
+
+struct LaunchAttribute {
+  int id;
+  alignas(8) int value[16];
+};
+
+struct LaunchConfig {
+  unsigned grid[3];
+  unsigned block[3];
+  unsigned shared_bytes;
+  Handle stream;
+  const LaunchAttribute* attributes;
+  unsigned attribute_count;
+};
+
 // X(name, version suffix, parameters). Device pointers are 64-bit, and passed as host pointers are.
-#define ISTHMUS_CUDA_FUNCTIONS(X)                                                           \
-  X(cuInit, "", unsigned)                                                                   \
-  X(cuDriverGetVersion, "", int*)                                                           \
-  X(cuGetErrorName, "", Result, const char**)                                               \
-  X(cuGetErrorString, "", Result, const char**)                                             \
-  X(cuDeviceGetCount, "", int*)                                                             \
-  X(cuDeviceGet, "", int*, int)                                                             \
-  X(cuDeviceGetName, "", char*, int, int)                                                   \
-  X(cuDeviceGetAttribute, "", int*, int, int)                                               \
-  X(cuDeviceTotalMem, "_v2", size_t*, int)                                                  \
-  X(cuDevicePrimaryCtxRetain, "", Handle*, int)                                             \
-  X(cuDevicePrimaryCtxGetState, "", int, unsigned*, int*)                                   \
-  X(cuCtxGetCurrent, "", Handle*)                                                           \
-  X(cuCtxPushCurrent, "_v2", Handle)                                                        \
-  X(cuCtxPopCurrent, "_v2", Handle*)                                                        \
-  X(cuCtxSynchronize, "", void)                                                             \
-  X(cuMemGetInfo, "_v2", size_t*, size_t*)                                                  \
-  X(cuMemAlloc, "_v2", void**, size_t)                                                      \
-  X(cuMemAllocManaged, "", void**, size_t, unsigned)                                        \
-  X(cuMemHostAlloc, "", void**, size_t, unsigned)                                           \
-  X(cuMemFree, "_v2", void*)                                                                \
-  X(cuMemFreeHost, "", void*)                                                               \
-  X(cuMemHostRegister, "_v2", void*, size_t, unsigned)                                      \
-  X(cuMemHostUnregister, "", void*)                                                         \
-  X(cuPointerGetAttributes, "", unsigned, int*, void**, const void*)                        \
-  X(cuMemcpyAsync, "", void*, const void*, size_t, Handle)                                  \
-  X(cuMemsetD8Async, "", void*, unsigned char, size_t, Handle)                              \
-  X(cuStreamCreate, "", Handle*, unsigned)                                                  \
-  X(cuStreamDestroy, "_v2", Handle)                                                         \
-  X(cuStreamGetCtx, "", Handle, Handle*)                                                    \
-  X(cuStreamQuery, "", Handle)                                                              \
-  X(cuStreamSynchronize, "", Handle)                                                        \
-  X(cuStreamWaitEvent, "", Handle, Handle, unsigned)                                        \
-  X(cuEventCreate, "", Handle*, unsigned)                                                   \
-  X(cuEventDestroy, "_v2", Handle)                                                          \
-  X(cuEventRecord, "", Handle, Handle)                                                      \
-  X(cuEventQuery, "", Handle)                                                               \
-  X(cuEventSynchronize, "", Handle)                                                         \
-  X(cuEventElapsedTime, "", float*, Handle, Handle)                                         \
-  X(cuModuleLoadData, "", Handle*, const void*)                                             \
-  X(cuModuleUnload, "", Handle)                                                             \
-  X(cuModuleGetFunction, "", Handle*, Handle, const char*)                                  \
-  X(cuLaunchKernel, "", Handle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, \
-    unsigned, Handle, const void**, void**)
+#define ISTHMUS_CUDA_FUNCTIONS(X)                                    \
+  X(cuInit, "", unsigned)                                            \
+  X(cuDriverGetVersion, "", int*)                                    \
+  X(cuGetErrorName, "", Result, const char**)                        \
+  X(cuGetErrorString, "", Result, const char**)                      \
+  X(cuDeviceGetCount, "", int*)                                      \
+  X(cuDeviceGet, "", int*, int)                                      \
+  X(cuDeviceGetName, "", char*, int, int)                            \
+  X(cuDeviceGetAttribute, "", int*, int, int)                        \
+  X(cuDeviceTotalMem, "_v2", size_t*, int)                           \
+  X(cuDevicePrimaryCtxRetain, "", Handle*, int)                      \
+  X(cuDevicePrimaryCtxGetState, "", int, unsigned*, int*)            \
+  X(cuCtxGetCurrent, "", Handle*)                                    \
+  X(cuCtxPushCurrent, "_v2", Handle)                                 \
+  X(cuCtxPopCurrent, "_v2", Handle*)                                 \
+  X(cuCtxSynchronize, "", void)                                      \
+  X(cuMemGetInfo, "_v2", size_t*, size_t*)                           \
+  X(cuMemAlloc, "_v2", void**, size_t)                               \
+  X(cuMemAllocManaged, "", void**, size_t, unsigned)                 \
+  X(cuMemHostAlloc, "", void**, size_t, unsigned)                    \
+  X(cuMemFree, "_v2", void*)                                         \
+  X(cuMemFreeHost, "", void*)                                        \
+  X(cuMemHostRegister, "_v2", void*, size_t, unsigned)               \
+  X(cuMemHostUnregister, "", void*)                                  \
+  X(cuPointerGetAttributes, "", unsigned, int*, void**, const void*) \
+  X(cuMemcpyAsync, "", void*, const void*, size_t, Handle)           \
+  X(cuMemsetD8Async, "", void*, unsigned char, size_t, Handle)       \
+  X(cuStreamCreate, "", Handle*, unsigned)                           \
+  X(cuStreamDestroy, "_v2", Handle)                                  \
+  X(cuStreamGetCtx, "", Handle, Handle*)                             \
+  X(cuStreamQuery, "", Handle)                                       \
+  X(cuStreamSynchronize, "", Handle)                                 \
+  X(cuStreamWaitEvent, "", Handle, Handle, unsigned)                 \
+  X(cuEventCreate, "", Handle*, unsigned)                            \
+  X(cuEventDestroy, "_v2", Handle)                                   \
+  X(cuEventRecord, "", Handle, Handle)                               \
+  X(cuEventQuery, "", Handle)                                        \
+  X(cuEventSynchronize, "", Handle)                                  \
+  X(cuEventElapsedTime, "", float*, Handle, Handle)                  \
+  X(cuModuleLoadData, "", Handle*, const void*)                      \
+  X(cuModuleUnload, "", Handle)                                      \
+  X(cuModuleGetFunction, "", Handle*, Handle, const char*)           \
+  X(cuFuncGetAttribute, "", int*, int, Handle)                       \
+  X(cuLaunchKernelEx, "", const LaunchConfig*, Handle, const void**, void**)
 
 struct Api {
 #define ISTHMUS_ROW(name, suffix, ...) Result (*name)(__VA_ARGS__);

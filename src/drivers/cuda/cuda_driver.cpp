@@ -207,6 +207,11 @@ IsthmusStatus compile_for(int32_t device, const char* source, const void** binar
   return kIsthmusOk;
 }
 
+struct Kernel {
+  Handle function;
+  bool follows_earlier_work;  // see dialect.h
+};
+
 IsthmusStatus load(int32_t device, const void* binary, size_t /*bytes*/, IsthmusKernel* kernel) {
   return in_context(device, [&] {
     Handle module = nullptr;
@@ -217,18 +222,28 @@ IsthmusStatus load(int32_t device, const void* binary, size_t /*bytes*/, Isthmus
       session.api.cuModuleUnload(module);
       return report_result("cuModuleGetFunction", result);
     }
-    *kernel = static_cast<IsthmusKernel>(function);
+    // What it was compiled for counts, which an old NVRTC makes less than the GPU's own.
+    int architecture = 0;
+    ISTHMUS_CUDA_TRY(cuFuncGetAttribute, &architecture, kFunctionPtxVersion, function);
+    *kernel = reinterpret_cast<IsthmusKernel>(new Kernel{function, architecture >= 90});
     return kIsthmusOk;
   });
 }
 
 IsthmusStatus launch(int32_t device, IsthmusStream stream, const IsthmusLaunch* launch) {
+  static constexpr LaunchAttribute kOverlap{kLaunchOverlapsPredecessor, {1}};
+  const auto& kernel = *reinterpret_cast<const Kernel*>(launch->kernel);
+  const LaunchConfig config{{launch->groups, 1, 1},
+                            {launch->group_size, 1, 1},
+                            launch->local_bytes,
+                            handle(stream),
+                            &kOverlap,
+                            kernel.follows_earlier_work};
   std::array<const void*, ISTHMUS_MAX_POINTERS + 1> parameters;
   for (uint32_t i = 0; i < launch->pointer_count; ++i) parameters[i] = &launch->pointers[i];
   parameters[launch->pointer_count] = launch->arguments;
-  return ISTHMUS_CUDA_CALL(device, cuLaunchKernel, launch->kernel, launch->groups, 1, 1,
-                           launch->group_size, 1, 1, launch->local_bytes, handle(stream),
-                           parameters.data(), nullptr);
+  return ISTHMUS_CUDA_CALL(device, cuLaunchKernelEx, &config, kernel.function, parameters.data(),
+                           nullptr);
 }
 
 constexpr IsthmusDriver kDriver = {

@@ -11,7 +11,9 @@
 #else
 #define ISTHMUS_LAST_PARAMETER(type) const type arguments
 #endif
-#define ISTHMUS_DECLARE_SCRATCH extern __shared__ __align__(16) char scratch[];
+#define ISTHMUS_BEGIN_KERNEL                      \
+  extern __shared__ __align__(16) char scratch[]; \
+  follow_earlier_work();
 #define ISTHMUS_AFTER_KERNEL
 #define ISTHMUS_NATIVE_FLOAT16
 
@@ -19,6 +21,14 @@ namespace isthmus::kernels {
 
 using Word8 = uint2;
 using Word16 = uint4;
+
+// From compute capability 9.0 a kernel is launched while the one before it is still ending, which
+// hides some of the latency. It must then wait here, before it touches memory.
+ISTHMUS_INLINE void follow_earlier_work() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
 
 ISTHMUS_INLINE UInt32 group_index() { return blockIdx.x; }
 ISTHMUS_INLINE UInt32 thread_index() { return threadIdx.x; }

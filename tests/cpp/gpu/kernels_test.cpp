@@ -103,7 +103,7 @@ TEST_P(Kernels, TransposeOddAndMisalignedRowsInTiles) {
                               dense_view(dtype, shape, {1, 0}, offset)));
 }
 
-// Long rows at every phase against the sectors, so that many tiles share each row.
+// Long rows at every phase against the sectors, so that tiles overlap and trim their writes.
 TEST_P(Kernels, TransposeLongMisalignedRows) {
   Random random(8);
   for (const DType dtype : {UInt8, Float16, Float32, Float64, Complex128}) {

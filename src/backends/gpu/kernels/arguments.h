@@ -47,10 +47,22 @@ struct TileSide {
   AxisList columns, rows;
 };
 
+// The unit in which caches read and write.
+constexpr int kSectorBytes = 32;
+
+// Memory is slow to take a sector that two groups each write a part of. So tiles may overlap along
+// the destination's rows, and write only whole sectors, except at the two ends of a row.
+struct Trim {
+  Int32 run;            // a tile's elements along a row
+  Int32 tiles_per_row;  // the group's index, over `tiles_apart`, says which of them it has
+  Int32 tiles_apart;
+};
+
 struct TiledHeader {
   AxisList tiles;
   TileSide load, store;
   Int32 first_element;  // where the element whose indices are all zero lies in the tile
+  Trim trim;
 };
 
 // The row tables, which come before the tile in local memory, have at most this many entries each.

@@ -4,7 +4,7 @@
 //   ISTHMUS_GLOBAL, ISTHMUS_LOCAL      address spaces
 //   ISTHMUS_KERNEL                     what precedes the entry point's name
 //   ISTHMUS_LAST_PARAMETER(type)       declares `arguments`, and whatever must follow it
-//   ISTHMUS_DECLARE_SCRATCH            makes `scratch` the group's local memory, aligned to 16
+//   ISTHMUS_BEGIN_KERNEL               declares `scratch`, the group's local memory, aligned to 16
 //   ISTHMUS_AFTER_KERNEL               anything that must follow the entry point
 //   Word8, Word16                      types of that many bytes, which move in one access
 //   group_index(), thread_index(), group_barrier()

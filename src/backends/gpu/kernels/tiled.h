@@ -5,6 +5,9 @@
 // The source is read in aligned granules of kGranule bytes. The tile's strides equal the source's
 // modulo kGranule, so granules land aligned whatever the alignment of each row. A granule may hold
 // bytes beside the array's, but always holds some of its own, so reading it cannot fault.
+//
+// A last piece steps back over the one before it instead of branching, so two threads may store the
+// same value in one place. Race checkers report that as a hazard between writes.
 #pragma once
 
 #include "backends/gpu/kernels/common.h"
@@ -35,8 +38,21 @@ ISTHMUS_INLINE void start_rows(ISTHMUS_LOCAL char* tile, ISTHMUS_GLOBAL const ch
                (ISTHMUS_GLOBAL const Granule*)(src + ((column.from + rows[i].from) & align)));
 }
 
+// The offsets in a sector at which a column is written: bit i is for offset i.
+template <class To>
+ISTHMUS_INLINE UInt32 offsets_to_write(Trim trim, Int32 column) {
+  const UInt32 place = group_index() / UInt32(trim.tiles_apart) % UInt32(trim.tiles_per_row);
+  const UInt32 before = UInt32(column) % UInt32(trim.run) * sizeof(To);
+  const UInt32 from_here = trim.run * sizeof(To) - before;
+  UInt32 offsets = ~0U;
+  if (place > 0 && before < kSectorBytes) offsets &= (2U << before) - 1;
+  if (place + 1 < UInt32(trim.tiles_per_row) && from_here < kSectorBytes)
+    offsets &= ~0U << (kSectorBytes - from_here);
+  return offsets;
+}
+
 // `src` is such that each tile's offset leads to its lowest address.
-template <class To, class From, int kVector, int kGranule, class Args>
+template <class To, class From, int kVector, int kGranule, bool kTrims, class Args>
 ISTHMUS_INLINE void copy_tiled(ISTHMUS_GLOBAL char* dst, ISTHMUS_GLOBAL const char* src,
                                const Args& arguments, ISTHMUS_LOCAL char* scratch) {
   using Index = typename Args::Index;
@@ -78,6 +94,7 @@ ISTHMUS_INLINE void copy_tiled(ISTHMUS_GLOBAL char* dst, ISTHMUS_GLOBAL const ch
   locate(arguments, header.store.columns, indices, columns);
   dst += origin.to + columns[0].to;
   tile += header.first_element + lead;
+  const UInt32 written = kTrims ? offsets_to_write<To>(header.trim, thread * kVector) : 0;
   finish_copies();
   group_barrier();
   if (thread * kVector >= Int32(header.store.columns.count)) return;
@@ -88,7 +105,8 @@ ISTHMUS_INLINE void copy_tiled(ISTHMUS_GLOBAL char* dst, ISTHMUS_GLOBAL const ch
 #pragma unroll
     for (int j = 0; j < kVector; ++j)
       results.at[j] = convert<To, From>(load_local<From>(tile + (Int32(columns[j].from) + from)));
-    store(dst + store_table[row].to, results);
+    ISTHMUS_GLOBAL char* target = dst + store_table[row].to;
+    if (!kTrims || ((written >> (UInt64(target) % kSectorBytes)) & 1)) store(target, results);
   }
 }
 
