@@ -37,7 +37,9 @@ void read_byte_strides(const Foreign& foreign, Layout& layout) {
     strides = dense_layout(shape).strides;
   const int64_t unit = foreign.strides && foreign.strides_in_bytes ? 1 : item;
   for (int axis = 0; axis < shape.size(); ++axis) {
-    const Wide bytes = Wide{strides[axis]} * unit;
+    Wide bytes = Wide{strides[axis]} * unit;
+    // CuPy divides a negative stride in bytes by the item size as if it were unsigned.
+    if (bytes > INT64_MAX && bytes <= UINT64_MAX) bytes = static_cast<int64_t>(bytes);
     const bool plausible = -kAddressLimit < bytes && bytes < kAddressLimit;
     if (shape[axis] > 1 && !plausible)
       malformed(foreign, "stride {} reaches past any address", strides[axis]);

@@ -165,7 +165,11 @@ def test_import_is_quiet(run_python):
 def test_settings(run_python):
     show = "import isthmus as ix; print(ix.get_num_threads(), ix.Device())"
     assert run_python(show, ISTHMUS_NUM_THREADS="3", OMP_NUM_THREADS="5").stdout == "3 host:cpu:0\n"
-    assert run_python(show, OMP_NUM_THREADS="5", ISTHMUS_DEVICE="CPU").stdout == "5 host:cpu:0\n"
+    unset = {"ISTHMUS_NUM_THREADS": ""}
+    assert (
+        run_python(show, OMP_NUM_THREADS="5", ISTHMUS_DEVICE="CPU", **unset).stdout
+        == "5 host:cpu:0\n"
+    )
     with pytest.raises(AssertionError, match="ISTHMUS_DEVICE: 'tpu'"):
         run_python(show, ISTHMUS_DEVICE="tpu")
     with pytest.raises(ValueError, match="0"):

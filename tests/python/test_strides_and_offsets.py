@@ -1,5 +1,6 @@
 """Strides may be anything, views start at their own first element, and tiny shapes are ordinary."""
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -84,6 +85,11 @@ def test_a_capsule_with_an_offset_and_null_strides(a):
     assert ix.from_dlpack(tensor).tolist() == [3, 4, 5, 6]
 
 
+def test_a_negative_stride_that_was_divided_as_unsigned(a):
+    tensor = HandMade(a, (2, 5), ((2**64 - 20) // 4, 1), byte_offset=20)
+    assert_equal(ix.from_dlpack(tensor), a[::-1])
+
+
 def test_an_interface_with_an_offset_into_a_buffer(a):
     assert ix.asarray(OnlyInterface(a, data=a.data, offset=12, shape=(4,))).tolist() == [3, 4, 5, 6]
 
@@ -95,7 +101,7 @@ def test_empty_arrays_with_a_null_pointer(a, library):
         lambda: HandMade(a, shape, (2**62, -9, 0), data=None, deleter=False),
         lambda: OnlyInterface(a, shape=shape, data=(0, False)),
         lambda: torch.empty(shape),
-        lambda: jnp.empty(shape),
+        lambda: jnp.empty(shape, device=jax.devices("cpu")[0]),
         lambda: np.empty(shape, "float32"),
     ):
         assert_equal(ix.to(make(), library, copy=False), np.empty(shape, "float32"))
