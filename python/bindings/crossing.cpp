@@ -13,6 +13,10 @@ namespace {
 
 nb::object asarray(nb::handle object, nb::handle dtype, nb::handle device, nb::handle copy,
                    nb::handle usm_type, nb::handle order) {
+  static const Request kAsItIs;  // parsing five Nones would be a fifth of the call
+  if (dtype.is_none() && device.is_none() && copy.is_none() && usm_type.is_none() &&
+      order.is_none())
+    return convert_object(object, kAsItIs);
   return convert_object(object, {.dtype = parse_dtype(dtype),
                                  .destination = parse_destination(device),
                                  .kind = parse_usm_kind(usm_type),
