@@ -13,10 +13,7 @@ struct Table {
   std::vector<Backend*> rows{&host::backend(), new gpu::GpuBackend(cuda::driver())};
 };
 
-Table& table() {
-  static auto& instance = *new Table;
-  return instance;
-}
+Table& table() { return immortal<Table>(); }
 
 }  // namespace
 
@@ -30,9 +27,6 @@ void add_backend(Backend& backend) {
   table().rows.push_back(&backend);
 }
 
-Device& host_device() {
-  static Device& device = *host::backend().devices().front();
-  return device;
-}
+Device& host_device() { return *host::backend().devices().front(); }
 
 }  // namespace isthmus

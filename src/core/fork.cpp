@@ -14,10 +14,7 @@ struct Registry {
   std::vector<std::mutex*> members;
 };
 
-Registry& registry() {
-  static auto& instance = *new Registry;
-  return instance;
-}
+Registry& registry() { return immortal<Registry>(); }
 
 std::atomic<uint32_t> generation{0};
 

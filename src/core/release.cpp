@@ -40,10 +40,7 @@ struct State {
   std::list<std::shared_ptr<const Kept>> inherited;
 };
 
-State& state() {
-  static auto& instance = *new State;
-  return instance;
-}
+State& state() { return immortal<State>(); }
 
 std::atomic<bool> any_due{false};
 thread_local bool releasing = false;

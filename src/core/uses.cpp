@@ -8,10 +8,7 @@ namespace isthmus {
 namespace {
 
 // One lock for all logs: it is held for a few instructions, and a fork can cover it.
-ForkSafeMutex& log_mutex() {
-  static auto& mutex = *new ForkSafeMutex;
-  return mutex;
-}
+ForkSafeMutex& log_mutex() { return immortal<ForkSafeMutex, UseLog>(); }
 
 }  // namespace
 

@@ -93,6 +93,32 @@ def test_forked_children_copy_while_the_parents_threads_do(run_python):
     )
 
 
+def test_a_fork_during_another_threads_first_copy(run_python):
+    run_python("""
+        import os, signal, threading, time, warnings
+        import isthmus as ix
+        warnings.simplefilter("ignore", DeprecationWarning)
+        columns = ix.asarray(bytearray(2**21)).view("int64").reshape(512, -1).T
+
+        def succeeds_in_child(work):
+            if (child := os.fork()) == 0:
+                signal.alarm(20)
+                ix.set_num_threads(2)
+                os._exit(work() is False)
+            return os.waitpid(child, 0)[1] == 0
+
+        def race(delay):
+            threading.Thread(target=columns.copy).start()
+            deadline = time.perf_counter() + delay
+            while time.perf_counter() < deadline:
+                pass
+            return succeeds_in_child(columns.copy)
+
+        # Each trial starts in a process that has not copied yet.
+        assert all(succeeds_in_child(lambda: race(i * 3e-7)) for i in range(1500))
+    """)
+
+
 def test_an_interrupt_stops_work_on_a_new_array_but_not_copyto(run_python):
     run_python("""
         import signal

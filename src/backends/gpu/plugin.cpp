@@ -16,7 +16,7 @@ void add_driver(const IsthmusDriver& driver, const std::string& path) {
          "bytes, where version {} and {} bytes are needed. Install matching releases.",
          path, driver.version, driver.size, ISTHMUS_DRIVER_VERSION, sizeof(IsthmusDriver));
 
-  static auto& mutex = *new ForkSafeMutex;
+  auto& mutex = immortal<ForkSafeMutex, IsthmusDriver>();
   const std::lock_guard lock(mutex);
   Backend* present = find_backend(driver.name);
   if (!present) return add_backend(*new GpuBackend(driver));

@@ -3,6 +3,7 @@
 #include "backends/host/block_cache.h"
 #include "backends/host/host_queue.h"
 #include "core/error.h"
+#include "core/fork.h"
 #include "core/platform.h"
 #include "core/release.h"
 
@@ -85,9 +86,6 @@ class HostBackend final : public Backend {
 
 }  // namespace
 
-Backend& backend() {
-  static auto& instance = *new HostBackend;
-  return instance;
-}
+Backend& backend() { return immortal<HostBackend>(); }
 
 }  // namespace isthmus::host

@@ -5,6 +5,7 @@
 
 #include "backends/host/copy.h"
 #include "core/error.h"
+#include "core/fork.h"
 #include "core/platform.h"
 
 namespace isthmus::host {
@@ -50,6 +51,8 @@ const LoopTable& load_loops(std::string_view instruction_set) {
   const std::string path =
       text("{}/libisthmus_host_{}.so", platform::own_directory(), find_supported(instruction_set));
   std::string cause = "it belongs to another version";
+  // A child would find the library half loaded.
+  const std::lock_guard no_fork(immortal<ForkSafeMutex, LoopTable>());
   void* library = platform::open_library(path, cause);
   const auto* table = static_cast<const LoopTable*>(
       library ? platform::find_symbol(library, kLoopTableSymbol) : nullptr);

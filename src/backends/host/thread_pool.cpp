@@ -57,10 +57,7 @@ struct Job {
   }
 };
 
-ForkSafeMutex& pool_mutex() {
-  static auto& mutex = *new ForkSafeMutex;
-  return mutex;
-}
+ForkSafeMutex& pool_mutex() { return immortal<ForkSafeMutex, Job>(); }
 
 // Immortal, with detached workers, so that nothing happens at exit. A forked child abandons its
 // parent's Pool, whose threads and waiters do not exist there.

@@ -74,8 +74,8 @@ std::optional<Nvrtc> inspect(void* library, const std::string& folder) {
 }
 
 Nvrtc find_nvrtc(Target target) {
-  static auto& mutex = *new ForkSafeMutex;
-  static auto& opened = *new std::vector<Nvrtc>;
+  auto& mutex = immortal<ForkSafeMutex, Nvrtc>();
+  auto& opened = immortal<std::vector<Nvrtc>>();
   {
     const std::lock_guard lock(mutex);
     for (const Nvrtc& nvrtc : opened)
