@@ -7,11 +7,18 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-DEMO = Path(__file__).parents[2] / "examples" / "photos.py"
+ROOT = Path(__file__).parents[2]
+DEMO = ROOT / "examples" / "photos.py"
 
 
 def demo(*arguments):
     return subprocess.run([sys.executable, DEMO, *arguments], capture_output=True, text=True)
+
+
+def test_the_readmes_example(run_python):
+    readme = (ROOT / "README.md").read_text()
+    example = readme.split("```python\n")[1].split("```")[0]
+    assert run_python(example).stdout.strip() == example.rsplit("# ", 1)[1].strip()
 
 
 def test_the_sample_photographs():
