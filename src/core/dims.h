@@ -4,8 +4,10 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <functional>
 #include <initializer_list>
 #include <memory>
+#include <numeric>
 #include <string>
 #include <utility>
 
@@ -52,6 +54,10 @@ class Dims {
   int64_t operator[](int64_t i) const { return data()[i]; }
   int64_t& back() { return data()[size_ - 1]; }
   int64_t back() const { return data()[size_ - 1]; }
+
+  int64_t product() const {
+    return std::accumulate(begin(), end(), int64_t{1}, std::multiplies<>());
+  }
 
   void assign(const int64_t* first, const int64_t* last) {
     reserve(static_cast<int>(last - first));

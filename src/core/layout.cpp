@@ -1,7 +1,6 @@
 #include "core/layout.h"
 
 #include <cstdlib>
-#include <numeric>
 
 #include "core/error.h"
 
@@ -39,10 +38,6 @@ bool any_stride_in_use(const Layout& layout, Predicate predicate) {
 }
 
 }  // namespace
-
-int64_t Layout::size() const {
-  return std::accumulate(shape.begin(), shape.end(), int64_t{1}, std::multiplies<>());
-}
 
 Extent Layout::extent() const {
   Extent extent;

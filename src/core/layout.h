@@ -21,7 +21,7 @@ struct Layout {
   Dims strides;
 
   int rank() const { return shape.size(); }
-  int64_t size() const;
+  int64_t size() const { return shape.product(); }
   Extent extent() const;
 
   // These ignore the strides of length-1 axes, and hold for any empty layout.

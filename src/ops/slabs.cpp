@@ -1,14 +1,12 @@
 #include "ops/slabs.h"
 
-#include <numeric>
-
 namespace isthmus {
 namespace {
 
 void halve(Slab slab, int64_t most_elements, Cut cut,
            const std::function<void(const Slab&)>& visit) {
   Dims& shape = slab.shape;
-  const int64_t size = std::accumulate(shape.begin(), shape.end(), int64_t{1}, std::multiplies<>());
+  const int64_t size = shape.product();
   if (size <= most_elements) {
     if (size > 0) visit(slab);
     return;

@@ -1,7 +1,6 @@
 #include "backends/host/host_queue.h"
 
 #include <chrono>
-#include <numeric>
 
 #include "backends/host/copy.h"
 #include "backends/host/fill.h"
@@ -35,10 +34,7 @@ void wait_until_ready(const Operand& operand, Access access) {
   if (operand.buffer) operand.buffer->wait_for_host(access);
 }
 
-bool is_long(const Dims& shape) {
-  return std::accumulate(shape.begin(), shape.end(), int64_t{1}, std::multiplies<>()) >=
-         kBlockingElements;
-}
+bool is_long(const Dims& shape) { return shape.product() >= kBlockingElements; }
 
 void run(const CopyTask& task) {
   wait_until_ready(task.src, Access::Read);
