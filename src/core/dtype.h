@@ -73,6 +73,12 @@ constexpr DTypeKind kind(DType dtype) { return info(dtype).kind; }
 constexpr bool is_integer(DType dtype) {
   return kind(dtype) == DTypeKind::Signed || kind(dtype) == DTypeKind::Unsigned;
 }
+constexpr bool is_half(DType dtype) { return dtype == DType::Float16 || dtype == DType::BFloat16; }
+constexpr DType real_part(DType dtype) {
+  return dtype == DType::Complex64    ? DType::Float32
+         : dtype == DType::Complex128 ? DType::Float64
+                                      : dtype;
+}
 // False for the types that NumPy knows only through ml_dtypes, and that no type string names.
 constexpr bool is_standard(DType dtype) { return dtype < DType::BFloat16; }
 

@@ -2,30 +2,19 @@
 //
 // What a back end may assume of any Task:
 // - It is not empty, and has passed `simplify`.
-// - No operand overlaps a destination, and no destination overlaps itself.
+// - No operand overlaps a destination, except as Map allows, and no destination overlaps itself.
 // - An operand on a device other than the host is aligned to its item size. Host operands may have
 //   any alignment.
+// - Only a Copy has operands that the Queue's device cannot reach.
 // - Opaque types are only ever copied to the same type.
 #pragma once
 
-#include <cstddef>
-#include <span>
+#include <optional>
 #include <variant>
 
-#include "core/dims.h"
-#include "core/dtype.h"
-#include "core/scalar.h"
+#include "core/expression.h"
 
 namespace isthmus {
-
-class Buffer;
-
-struct Operand {
-  std::byte* data;  // the element whose indices are all zero
-  DType dtype;
-  Dims strides;    // in elements
-  Buffer* buffer;  // where the memory lives; null for a back end's own scratch
-};
 
 // dst = cast(src), as kernels/cast.h defines it, so bool to bool writes 0 or 1. If the operands
 // live on two devices the Task goes to the one that is not the host, or else to dst's.
@@ -51,12 +40,131 @@ struct RampTask {
   Scalar step;
 };
 
-using Task = std::variant<CopyTask, FillTask, RampTask>;
+// outputs[i] = the node results[i], which has its type, and is 0 or 1 if that is Bool. The first
+// output leads in `simplify`. An output may be an input exactly, with the same address, strides and
+// item size, so no element may be computed twice.
+struct MapTask {
+  Dims shape;
+  Expression expression;
+  std::span<Operand> outputs;
+  std::span<const NodeId> results;
+};
 
-// Rewrites a non-empty iteration space into its simplest equal: drops length-1 axes, flips and
-// sorts axes until the first operand's strides are positive and descending, and merges neighbours
-// that every operand walks as one. At least one axis remains.
-void simplify(Dims& shape, std::span<Operand* const> operands);
+// Sum and Product take 32- and 64-bit integers, which wrap, and float32, float64 and the complex
+// types. The extremes take Bool, every integer, float32 and float64. The others take those floats.
+enum class Reduction : uint8_t {
+  Sum,  // at least as accurate as pairwise summation
+  Product,
+  Minimum,  // NaN if any value is
+  Maximum,
+  LogSumExp,  // by the functor LogAddExp
+  Hypot,
+  ArgMinimum,  // int64: the place, in C order over the reduced axes, of the first NaN or extreme
+  ArgMaximum,
+  Variance,   // the sum of squared distances from the mean, in one pass, and stable far from zero
+  Deviation,  // the square root of that, after the division
+};
+
+// dst = cast(reduction(the expression's last node) / divisor), over all but the first `kept` axes.
+// The order of the operations depends on the Task's shape, strides and types, and on nothing else.
+//
+// There is at least one axis of each kind, and each kind is simplified apart. The first input leads
+// for the reduced axes, except that the two Arg reductions have theirs only merged.
+struct ReduceTask {
+  Reduction reduction;
+  Dims shape;
+  int kept;
+  Expression expression;
+  Operand dst;         // with zero strides on the reduced axes, and any readable type
+  double divisor = 1;  // only for floating Sum, Variance and Deviation
+};
+
+// dst = cast(the running Sum, Product or LogSumExp of the expression's last node) along the last
+// axis, in an order that depends on no more than a ReduceTask's does. The other axes, of which
+// there is at least one, are simplified; the last is as it was given.
+struct ScanTask {
+  Reduction reduction;
+  Dims shape;
+  Expression expression;
+  Operand dst;
+};
+
+// dst, which is contiguous, gets the elements of src for which the contiguous mask is true. All
+// have one axis. src may be an Operand without memory.
+struct CompactTask {
+  int64_t size;
+  Operand mask;
+  Operand src;
+  // The length of dst. The mask's owner may have changed it since it was counted, so this is a
+  // bound on the writes.
+  int64_t count;
+  Operand dst;
+};
+
+// An offset that is read from memory: indices[point] * stride. A negative index counts from the
+// end. One that is outside the length raises IndexError: on the host at once, elsewhere at the next
+// wait.
+struct Lookup {
+  Operand indices;  // int32 or int64
+  int64_t length;   // above zero
+  int64_t stride;   // in elements
+};
+
+// dst[point] = src[point, moved by the lookup]. They have one type, which may be opaque.
+struct GatherTask {
+  Dims shape;
+  Operand dst;
+  Operand src;
+  Lookup lookup;
+};
+
+// dst[point, moved by the lookup] = src[point]. They have one type, which may be opaque. If any
+// index is out of range, nothing is written. Of the points that name one element, the last in C
+// order wins on the host, and any one elsewhere; so the axes are merged, but keep their order.
+struct ScatterTask {
+  Dims shape;
+  Operand dst;
+  Operand src;
+  Lookup lookup;
+};
+
+// Sorts each row of src, stably. All operands are C-contiguous; src and values have one type, which
+// is Bool, an integer, or a real float of 16 bits or more. NaNs equal each other and are above all
+// else, and the two zeros are equal. Descending, equal elements keep their order too.
+struct SortTask {
+  int64_t rows;
+  int64_t length;
+  Operand src;
+  std::optional<Operand> values;
+  std::optional<Operand> positions;  // int64: where in its row each element was
+  bool descending;
+};
+
+// dst[i] = the number of sorted's elements that are below values[i], or if `right` not above it, in
+// SortTask's order. All are contiguous, dst is int64, and the others have one type: an integer,
+// float32 or float64.
+struct SearchTask {
+  int64_t length;  // above zero
+  Operand sorted;
+  int64_t size;
+  Operand values;
+  Operand dst;
+  bool right;
+};
+
+// dst = left @ right at each point of the batch. Strides are the batch's, which may be none, then a
+// row's and a column's. dst is C-contiguous. All have one type of 16 bits or more if it is
+// floating. Halves accumulate in float32, integers wrap, and Bool is the or of the ands.
+struct MatmulTask {
+  Dims batch;
+  int64_t rows, columns, depth;  // above zero
+  Operand dst;
+  Operand left;
+  Operand right;
+};
+
+using Task = std::variant<CopyTask, FillTask, RampTask, MapTask, ReduceTask, ScanTask, CompactTask,
+                          GatherTask, ScatterTask, SortTask, SearchTask, MatmulTask>;
 
 inline void simplify(CopyTask& task) { simplify(task.shape, std::array{&task.dst, &task.src}); }
 inline void simplify(FillTask& task) { simplify(task.shape, std::array{&task.dst}); }

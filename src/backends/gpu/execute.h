@@ -8,5 +8,14 @@ namespace isthmus::gpu {
 void execute(GpuQueue& queue, const CopyTask& task);
 void execute(GpuQueue& queue, const FillTask& task);
 void execute(GpuQueue& queue, const RampTask& task);
+void execute(GpuQueue& queue, const MapTask& task);
+void execute(GpuQueue& queue, const ReduceTask& task);
+void execute(GpuQueue& queue, const ScanTask& task);
+void execute(GpuQueue& queue, const CompactTask& task);
+void execute(GpuQueue& queue, const GatherTask& task);
+void execute(GpuQueue& queue, const ScatterTask& task);
+void execute(GpuQueue& queue, const SortTask& task);
+void execute(GpuQueue& queue, const SearchTask& task);
+void execute(GpuQueue& queue, const MatmulTask& task);
 
 }  // namespace isthmus::gpu

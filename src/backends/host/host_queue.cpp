@@ -3,16 +3,15 @@
 #include <chrono>
 
 #include "backends/host/copy.h"
+#include "backends/host/execute.h"
 #include "backends/host/fill.h"
 #include "core/buffer.h"
 #include "core/embedder.h"
+#include "core/task_operands.h"
 #include "core/trace.h"
 
 namespace isthmus::host {
 namespace {
-
-// Below this, handing over the embedder's lock could cost more than the work.
-constexpr int64_t kBlockingElements = int64_t{1} << 15;
 
 class HostEvent final : public Event {
  public:
@@ -34,15 +33,13 @@ void wait_until_ready(const Operand& operand, Access access) {
   if (operand.buffer) operand.buffer->wait_for_host(access);
 }
 
-bool is_long(const Dims& shape) { return shape.product() >= kBlockingElements; }
-
 void run(const CopyTask& task) {
   wait_until_ready(task.src, Access::Read);
   wait_until_ready(task.dst, Access::Write);
   ISTHMUS_TRACE("launch copy on the host ({}): shape {}, from {} with strides {} to {} with {}",
                 instruction_set(), task.shape, task.src.dtype, task.src.strides, task.dst.dtype,
                 task.dst.strides);
-  const BlockingScope scope(is_long(task.shape));
+  const BlockingScope scope(is_long(task.shape.product()));
   copy(task);
 }
 
@@ -50,15 +47,22 @@ void run(const FillTask& task) {
   wait_until_ready(task.dst, Access::Write);
   ISTHMUS_TRACE("launch fill on the host: shape {}, {} with strides {}", task.shape, task.dst.dtype,
                 task.dst.strides);
-  const BlockingScope scope(is_long(task.shape));
+  const BlockingScope scope(is_long(task.shape.product()));
   fill(task);
 }
 
 void run(const RampTask& task) {
   wait_until_ready(task.dst, Access::Write);
   ISTHMUS_TRACE("launch ramp on the host: {} of {}", task.size, task.dst.dtype);
-  const BlockingScope scope(task.size >= kBlockingElements);
+  const BlockingScope scope(is_long(task.size));
   ramp(task);
+}
+
+template <class AnyTask>
+void run(const AnyTask& task) {
+  for_each_operand(task, wait_until_ready);
+  ISTHMUS_TRACE("launch {} on the host ({})", task, instruction_set());
+  execute(task);
 }
 
 }  // namespace

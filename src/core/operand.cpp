@@ -1,4 +1,4 @@
-#include "core/task.h"
+#include "core/operand.h"
 
 #include <algorithm>
 
@@ -12,7 +12,11 @@ void simplify(Dims& shape, std::span<Operand* const> operands) {
     axes.push_back(axis);
     if (leading[axis] >= 0) continue;
     for (Operand* operand : operands) {
-      operand->data += (shape[axis] - 1) * operand->strides[axis] * itemsize(operand->dtype);
+      const int64_t last = (shape[axis] - 1) * operand->strides[axis];
+      if (operand->data)
+        operand->data += last * itemsize(operand->dtype);
+      else
+        operand->origin += last;
       operand->strides[axis] = -operand->strides[axis];
     }
   }

@@ -1,0 +1,8 @@
+#include "backends/host/execute.h"
+#include "core/error.h"
+
+namespace isthmus::host {
+
+void execute(const ScanTask&) { fail(RuntimeError, "Scan is not built yet."); }
+
+}  // namespace isthmus::host
