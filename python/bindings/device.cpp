@@ -78,7 +78,7 @@ void bind_devices(nb::module_& module) {
       .def_prop_ro("memory_bytes", read_info<&DeviceInfo::memory_bytes>)
       .def_prop_ro("compute_units", read_info<&DeviceInfo::compute_units>)
       .def_prop_ro("filter_string",
-                   [](const DeviceObject& self) { return to_text(device_of(self)); })
+                   [](const DeviceObject& self) { return filter_string(device_of(self)); })
       .def_prop_ro("queue", [](const DeviceObject& self) { return QueueObject{self.queue}; })
       .def("__eq__", equals, "other"_a.none())
       .def("__hash__",
@@ -88,7 +88,7 @@ void bind_devices(nb::module_& module) {
            [](const DeviceObject& self) { return text("Device('{}')", device_of(self)); })
       .def("__reduce__", [](const DeviceObject& self) {
         return nb::make_tuple(nb::handle(type_of<DeviceObject>),
-                              nb::make_tuple(to_text(device_of(self))));
+                              nb::make_tuple(filter_string(device_of(self))));
       });
 
   module.def("devices", list_devices, "filter"_a = nb::none(),

@@ -4,6 +4,7 @@
 #include <chrono>
 #include <thread>
 
+#include "backends/gpu/sycl.h"
 #include "core/embedder.h"
 #include "drivers/cuda/libraries.h"
 
@@ -71,19 +72,31 @@ void drain_from_any_thread() {
   });
 }
 
-std::optional<std::string> find_cuda_library(const char* name) {
-  static const Helper find("isthmus._cuda_libraries", "find");
+// Calls a Python function that gives a path or None, from any thread.
+template <class... Arguments>
+std::optional<std::string> ask_for_path(const Helper& find, Arguments... arguments) {
   std::optional<std::string> path;
   visit_interpreter([&] {
     const PyGILState_STATE state = take_lock();
     try {
-      if (const nb::object found = find(name); !found.is_none()) path = nb::str(found).c_str();
+      if (const nb::object found = find(arguments...); !found.is_none())
+        path = nb::str(found).c_str();
     } catch (nb::python_error& error) {
-      error.discard_as_unraisable("looking for a CUDA library");
+      error.discard_as_unraisable("looking for a driver's library");
     }
     PyGILState_Release(state);
   });
   return path;
+}
+
+std::optional<std::string> find_cuda_library(const char* name) {
+  static const Helper find("isthmus._cuda_libraries", "find");
+  return ask_for_path(find, name);
+}
+
+std::optional<std::string> find_sycl_plugin() {
+  static const Helper find("isthmus._sycl", "find_plugin");
+  return ask_for_path(find);
 }
 
 PyObject* exception_class(ErrorKind kind) {
@@ -143,6 +156,7 @@ void bind_interpreter(nb::module_& module) {
       .drain_from_any_thread = drain_from_any_thread,
   };
   cuda::set_library_finder(find_cuda_library);
+  gpu::set_sycl_finder(find_sycl_plugin);
   platform::on_fork(nullptr, nullptr, [] {
     visitors = 0;
     drain_requested = false;

@@ -83,7 +83,8 @@ void pin(Pin* self, nb::handle object) {
   Pin made{bytes.buffer};
   if (bytes.size() > 0)
     for (Backend* backend : backends())
-      if (!backend->devices().empty())
+      // SYCL cannot lock memory in place, so it is not loaded for this.
+      if (!is_sycl_backend(backend->name()) && !backend->devices().empty())
         made.locks.push_back(backend->pin(bytes.data, bytes.size(), bytes.writable));
   new (self) Pin(std::move(made));
 }

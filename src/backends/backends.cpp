@@ -1,5 +1,6 @@
 // The one place that names the back ends, so that the core includes none of them.
 #include "backends/gpu/gpu_backend.h"
+#include "backends/gpu/sycl.h"
 #include "backends/host/host_backend.h"
 #include "core/fork.h"
 #include "core/registry.h"
@@ -11,6 +12,11 @@ namespace {
 struct Table {
   ForkSafeMutex mutex;
   std::vector<Backend*> rows{&host::backend(), new gpu::GpuBackend(cuda::driver())};
+
+  Table() {
+    for (const char* name : kSyclBackends)
+      rows.push_back(new gpu::GpuBackend(name, gpu::load_sycl_driver));
+  }
 };
 
 Table& table() { return immortal<Table>(); }

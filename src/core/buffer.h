@@ -42,11 +42,13 @@ class Buffer {
   bool came_zeroed() const { return block_.zeroed; }
   UseLog& uses() { return uses_; }
 
-  bool is_host_accessible() const { return device_.is_host() || kind() != UsmKind::Device; }
+  // Whether it is the host's own memory, which the host reads at full speed.
+  bool lies_on_host() const { return device_.info().uses_host_memory || kind() == UsmKind::Host; }
+  bool is_host_accessible() const { return lies_on_host() || kind() == UsmKind::Shared; }
   // Whether host code can read or write it without asking us, so that a call must be done with the
   // memory when it returns.
   bool is_exposed_to_host() const {
-    return is_host_accessible() && (foreign_ || host_exports_.load() > 0);
+    return host_exports_.load() > 0 || (foreign_ && is_host_accessible());
   }
   // Blocks until the host may make the access. A driver's memory may be absent in a forked child.
   void wait_for_host(Access access) {

@@ -26,7 +26,13 @@ struct DeviceInfo {
   std::string driver_version;
   uint64_t memory_bytes;
   int compute_units;
-  int32_t dlpack_type;  // of its device memory; the DLPack id is `index`
+  int32_t dlpack_type;  // of its device memory
+  int32_t dlpack_id = 0;
+  bool has_float64 = true;
+  // Whether the host can read and write its device memory too, as on a SYCL CPU device.
+  bool uses_host_memory = false;
+  // A listed device, or a part of one, in another library's context. Its memory is apart.
+  bool is_guest = false;
 };
 
 // One allocation, as its Device made it.
@@ -55,6 +61,11 @@ class Device {
   const DeviceInfo& info() const { return info_; }
   bool is_host() const { return is_host_; }
 
+  // Raises TypeError if the device cannot compute with this type.
+  void require(DType dtype) const {
+    if (!info_.has_float64) [[unlikely]]
+      refuse_if_double(dtype);
+  }
   // Raises RuntimeError in a child that was forked after its driver started.
   virtual void refuse_if_inherited() const {}
 
@@ -78,11 +89,15 @@ class Device {
   virtual void empty_cache() = 0;
 
  private:
+  void refuse_if_double(DType dtype) const;
+
   DeviceInfo info_;
   bool is_host_;
 };
 
-// The full filter string: "cuda:gpu:0".
+// In full: "cuda:gpu:0".
+std::string filter_string(const Device& device);
+// The filter string, and a note if it is a guest.
 std::string to_text(const Device& device);
 
 // What a Backend knows of an address.
@@ -105,8 +120,14 @@ class Backend {
   virtual std::string why_unavailable() = 0;
   // Whether `devices` has been called in this process, and work may be sent.
   virtual bool is_started() const = 0;
+  // The guests that it has met so far.
+  virtual std::vector<Device*> guests() { return {}; }
 
   virtual std::optional<PointerInfo> find_pointer(const void* address) = 0;
+  // Where a back end has several contexts, asks only that of `device`.
+  virtual std::optional<PointerInfo> find_pointer_for(Device& /*device*/, const void* address) {
+    return find_pointer(address);
+  }
 
   // Page-locks host memory for as long as the result lives; its destructor waits for transfers
   // still in flight. Null if this back end has no use for that, or the range is locked already.

@@ -1,6 +1,7 @@
 #include "core/platform.h"
 
 #include <dlfcn.h>
+#include <link.h>
 #include <pthread.h>
 #include <sched.h>
 #include <sys/mman.h>
@@ -10,6 +11,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdlib>
+#include <cstring>
 #include <filesystem>
 #include <fstream>
 #include <vector>
@@ -138,6 +140,13 @@ void* open_library(const std::string& path, std::string& error) {
 
 void* find_loaded_library(const std::string& name) {
   return dlopen(name.c_str(), RTLD_NOW | RTLD_LOCAL | RTLD_NOLOAD);
+}
+
+bool has_loaded_library(const char* part) {
+  const auto matches = [](dl_phdr_info* library, size_t, void* wanted) -> int {
+    return std::strstr(library->dlpi_name, static_cast<const char*>(wanted)) != nullptr;
+  };
+  return dl_iterate_phdr(matches, const_cast<char*>(part)) != 0;
 }
 
 void* find_symbol(void* library, const char* name) { return dlsym(library, name); }

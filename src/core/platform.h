@@ -34,6 +34,8 @@ bool make_private_directory(const std::string& path);
 void* open_library(const std::string& path, std::string& error);
 // Only if the process has loaded it already.
 void* find_loaded_library(const std::string& name);
+// Whether it has loaded one whose path holds `part`. Touches no file.
+bool has_loaded_library(const char* part);
 void* find_symbol(void* library, const char* name);
 // The folder of the binary that holds this code, where its companions are installed.
 std::string own_directory();

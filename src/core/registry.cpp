@@ -11,8 +11,6 @@
 namespace isthmus {
 namespace {
 
-constexpr std::array<std::string_view, 2> kSyclBackends = {"opencl", "level_zero"};
-
 struct Filter {
   std::optional<std::string> backend;
   std::optional<DeviceType> type;
@@ -33,8 +31,6 @@ std::vector<std::string> split_lowered(std::string_view whole, char separator) {
   }
   return parts;
 }
-
-bool is_sycl_backend(std::string_view name) { return std::ranges::count(kSyclBackends, name) > 0; }
 
 std::optional<DeviceType> parse_type(std::string_view word) {
   for (const DeviceType type : {DeviceType::Cpu, DeviceType::Gpu, DeviceType::Accelerator})
@@ -60,7 +56,7 @@ std::optional<Filter> parse_filter(std::string_view spelling) {
   if (*word == "xpu") {  // PyTorch's name for Intel GPUs
     filter = {"level_zero", DeviceType::Gpu, {}};
     ++word;
-  } else if (find_backend(*word) || is_sycl_backend(*word)) {
+  } else if (find_backend(*word)) {
     filter.backend = *word++;
   }
   if (word != words.end() && parse_type(*word)) filter.type = parse_type(*word++);
@@ -114,27 +110,30 @@ Device* first_match(const std::vector<Filter>& filters) {
 }
 
 std::string why_no_match(const Filter& filter) {
-  if (filter.backend && !find_backend(*filter.backend))
-    return text(" The {} back end needs the SYCL driver, isthmus-sycl, which is not installed.",
-                *filter.backend);
   std::string reasons;
   for (Backend* backend : backends()) {
     if (!could_match(filter, *backend)) continue;
     const size_t count = backend->devices().size();
-    reasons += count == 0 ? " " + backend->why_unavailable()
-                          : text(" The {} back end has {} device(s).", backend->name(), count);
+    const std::string reason =
+        count == 0 ? backend->why_unavailable()
+                   : text("The {} back end has {} device(s).", backend->name(), count);
+    if (!reasons.ends_with(reason)) reasons += " " + reason;  // two may share a Driver
   }
   return reasons;
 }
 
 template <class Action>
 void for_each_started_device(Action action) {
-  for (Backend* backend : backends())
-    if (backend->is_started())
-      for (Device* device : backend->devices()) action(*device);
+  for (Backend* backend : backends()) {
+    if (!backend->is_started()) continue;
+    for (Device* device : backend->devices()) action(*device);
+    for (Device* device : backend->guests()) action(*device);
+  }
 }
 
 }  // namespace
+
+bool is_sycl_backend(std::string_view name) { return std::ranges::count(kSyclBackends, name) > 0; }
 
 Backend* find_backend(std::string_view name) {
   for (Backend* backend : backends())

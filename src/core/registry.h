@@ -1,6 +1,7 @@
 // The back ends of this process, and filter strings that choose among their devices.
 #pragma once
 
+#include <array>
 #include <string_view>
 #include <vector>
 
@@ -14,6 +15,9 @@ std::vector<Backend*> backends();
 // For drivers that come as plugins. The Backend lives as long as the process.
 void add_backend(Backend& backend);
 Device& host_device();
+
+inline constexpr std::array<const char*, 2> kSyclBackends = {"opencl", "level_zero"};
+bool is_sycl_backend(std::string_view name);
 
 Backend* find_backend(std::string_view name);
 

@@ -14,7 +14,7 @@ extern "C" {
 #endif
 
 // Changes only if an existing entry or structure does.
-#define ISTHMUS_DRIVER_VERSION 1
+#define ISTHMUS_DRIVER_VERSION 2
 
 typedef enum IsthmusStatus {
   kIsthmusOk,
@@ -53,6 +53,9 @@ typedef struct IsthmusDeviceInfo {
   int32_t dlpack_type;
   int32_t compute_units;
   uint64_t memory_bytes;
+  int32_t dlpack_id;
+  int32_t lacks_float64;
+  int32_t uses_host_memory;  // the host can read and write its device memory too
 } IsthmusDeviceInfo;
 
 typedef struct IsthmusPointerInfo {
@@ -75,6 +78,25 @@ typedef struct IsthmusLaunch {
 } IsthmusLaunch;
 #define ISTHMUS_MAX_POINTERS 32
 #define ISTHMUS_KERNEL_NAME "isthmus_main"
+
+// What only a SYCL Driver has. Queues and contexts are pointers to sycl::queue and sycl::context,
+// and a stream other than zero is such a pointer too.
+//
+// A device here is a SYCL device in one context. Those that `start` counts are the root devices in
+// their platforms' default contexts. Any other pair is a guest, which gets the next number when it
+// is first met, and stays.
+typedef struct IsthmusSyclEntries {
+  // Both block, and are unsupported for another back end's object. The first gives the stream that
+  // stands for the queue, which must be destroyed unless it is zero. Work on it is in order even if
+  // the queue is not. The second gives the first device of the context.
+  IsthmusStatus (*import_queue)(const void* queue, int32_t* device, IsthmusStream* stream);
+  IsthmusStatus (*import_context)(const void* context, int32_t* device);
+  // Asks only the device's own context.
+  IsthmusStatus (*find_pointer)(int32_t device, const void* address, IsthmusPointerInfo* info);
+  // A new queue object, for `delete_queue`.
+  IsthmusStatus (*export_queue)(int32_t device, IsthmusStream stream, void** queue);
+  void (*delete_queue)(void* queue);
+} IsthmusSyclEntries;
 
 typedef struct IsthmusDriver {
   uint32_t version;
@@ -130,6 +152,9 @@ typedef struct IsthmusDriver {
   // Blocks. The kernel is ISTHMUS_KERNEL_NAME, and stays loaded.
   IsthmusStatus (*load)(int32_t device, const void* binary, size_t bytes, IsthmusKernel* kernel);
   IsthmusStatus (*launch)(int32_t device, IsthmusStream stream, const IsthmusLaunch* launch);
+
+  // A Driver may end before any entry below, or leave it null.
+  const IsthmusSyclEntries* sycl;
 } IsthmusDriver;
 
 // What a plugin exports under this name: its Drivers from index 0, then null.

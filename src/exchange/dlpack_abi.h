@@ -3,6 +3,8 @@
 
 #include <cstdint>
 
+#include "core/dlpack_devices.h"
+
 namespace isthmus::dlpack {
 
 struct Version {
@@ -10,11 +12,6 @@ struct Version {
   uint32_t minor;
 };
 inline constexpr Version kVersion{1, 3};
-
-inline constexpr int32_t kCpu = 1;
-inline constexpr int32_t kCuda = 2;
-inline constexpr int32_t kCudaHost = 3;
-inline constexpr int32_t kCudaManaged = 13;
 
 struct Location {
   int32_t type = kCpu;

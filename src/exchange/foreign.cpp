@@ -197,9 +197,12 @@ Device* find_dlpack_device(dlpack::Location location) {
   if (location.type == dlpack::kCpu) return &host_device();
   const int32_t type = is_cuda(location.type) ? dlpack::kCuda : location.type;
   for (Backend* backend : backends()) {
+    // Only a back end that could have it is started.
     if ((backend->name() == "cuda") != (type == dlpack::kCuda)) continue;
+    if (is_sycl_backend(backend->name()) != (type == dlpack::kOneApi)) continue;
     for (Device* device : backend->devices())
-      if (device->info().dlpack_type == type && device->info().index == location.id) return device;
+      if (device->info().dlpack_type == type && device->info().dlpack_id == location.id)
+        return device;
   }
   return nullptr;
 }

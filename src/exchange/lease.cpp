@@ -60,7 +60,7 @@ void order_stream_after(Buffer& buffer, NativeHandle stream) {
 
 dlpack::Location location_of(const Array& array) {
   if (appears_on_host(array)) return {};
-  return {array.device().info().dlpack_type, array.device().info().index};
+  return {array.device().info().dlpack_type, array.device().info().dlpack_id};
 }
 
 Dims exported_strides(const Layout& layout) {

@@ -74,8 +74,9 @@ IsthmusStatus query(const std::vector<Point>& points) {
 
 EventRecord& record_of(IsthmusEvent event) { return *reinterpret_cast<EventRecord*>(event); }
 
-IsthmusStatus describe(int32_t, IsthmusDeviceInfo* info) {
-  *info = {"Delaying test device", "1", "", kIsthmusAccelerator, kDLExtDev, 1, kMemoryBytes};
+IsthmusStatus describe(int32_t device, IsthmusDeviceInfo* info) {
+  *info = {"Delaying test device", "1",   "", kIsthmusAccelerator, kDLExtDev, 1,
+           kMemoryBytes,           device};
   target().copy(info->kernel_target, sizeof info->kernel_target - 1);
   return kIsthmusOk;
 }

@@ -32,17 +32,19 @@ def pytest_terminal_summary(terminalreporter):
 
 
 def _device_or_skip(backend):
-    if found := [device for device in ix.devices() if device.backend == backend]:
+    if backend == "test" and not TEST_DRIVER.exists():
+        pytest.skip("the test driver is not built")
+    if found := ix.devices(backend):
         return found[0]
-    pytest.skip(ix._core.missing_backends().get(backend, "the test driver is not built"))
+    pytest.skip(ix._core.missing_backends()[backend])
 
 
-@pytest.fixture(params=["host", "test", "cuda"])
+@pytest.fixture(params=["host", "test", "opencl", "cuda"])
 def device(request):
     return _device_or_skip(request.param)
 
 
-@pytest.fixture(params=["test", "cuda"])
+@pytest.fixture(params=["test", "opencl", "cuda"])
 def gpu(request):
     return _device_or_skip(request.param)
 
@@ -50,6 +52,11 @@ def gpu(request):
 @pytest.fixture
 def cuda():
     return _device_or_skip("cuda")
+
+
+@pytest.fixture
+def opencl():
+    return _device_or_skip("opencl")
 
 
 @pytest.fixture(params=["device", "shared", "host"])

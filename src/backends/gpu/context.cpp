@@ -5,11 +5,11 @@
 
 namespace isthmus::gpu {
 
-std::string fork_explanation(const IsthmusDriver& driver) {
+std::string fork_explanation(std::string_view backend) {
   return text(
       "The {} back end was started before this process was forked, and its driver cannot work in "
       "a child. Use multiprocessing's 'spawn' start method, or fork before the first use of it.",
-      driver.name);
+      backend);
 }
 
 void raise_failure(const IsthmusDriver& driver, IsthmusStatus status, std::string_view where) {
@@ -20,7 +20,7 @@ void raise_failure(const IsthmusDriver& driver, IsthmusStatus status, std::strin
 }
 
 void Context::raise_inherited() const {
-  fail(RuntimeError, "cannot use {}. {}", label_, fork_explanation(driver_));
+  fail(RuntimeError, "cannot use {}. {}", label_, fork_explanation(driver_.name));
 }
 
 bool Fence::is_done() const {

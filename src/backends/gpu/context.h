@@ -10,7 +10,7 @@
 namespace isthmus::gpu {
 
 // Why a back end that was started before a fork cannot be used in the child.
-std::string fork_explanation(const IsthmusDriver& driver);
+std::string fork_explanation(std::string_view backend);
 
 // Raises the exception that goes with the status, with the driver's own words. `where` names the
 // device or the back end.
@@ -23,6 +23,7 @@ class Context {
       : driver_(driver), device_(device), label_(std::move(label)) {}
 
   const IsthmusDriver& driver() const { return driver_; }
+  int32_t ordinal() const { return device_; }
   const std::string& label() const { return label_; }
 
   // Whether it was made by a parent of this process.

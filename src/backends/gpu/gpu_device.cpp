@@ -20,9 +20,10 @@ std::array<Pool, 4> make_pools(const Context& context, Ledger& ledger, uint64_t 
 }  // namespace
 
 GpuDevice::GpuDevice(const IsthmusDriver& driver, int32_t ordinal, int index,
-                     const IsthmusDeviceInfo& info)
+                     const IsthmusDeviceInfo& info, bool is_guest)
     : Device({driver.name, static_cast<DeviceType>(info.type), index, info.name,
-              info.driver_version, info.memory_bytes, info.compute_units, info.dlpack_type}),
+              info.driver_version, info.memory_bytes, info.compute_units, info.dlpack_type,
+              info.dlpack_id, info.lacks_float64 == 0, info.uses_host_memory != 0, is_guest}),
       context_(driver, ordinal, to_text(*this)),
       pools_(make_pools(context_, ledger_, info.memory_bytes)),
       kernels_(context_, info.kernel_target),
@@ -40,6 +41,17 @@ QueuePtr GpuDevice::create_queue() {
   const std::lock_guard lock(mutex_);
   queues_[stream] = queue;
   return queue;
+}
+
+QueuePtr GpuDevice::own_stream(IsthmusStream stream) {
+  if (stream == 0) return default_queue_;
+  // If the stream has a Queue already, this one only destroys it, after the lock is dropped.
+  const auto made = std::make_shared<GpuQueue>(*this, stream, GpuQueue::Keeper::Queue);
+  const std::lock_guard lock(mutex_);
+  std::weak_ptr<GpuQueue>& known = queues_[stream];
+  if (QueuePtr queue = known.lock()) return queue;
+  known = made;
+  return made;
 }
 
 QueuePtr GpuDevice::adopt_queue(NativeHandle stream, std::shared_ptr<void> keep_alive) {

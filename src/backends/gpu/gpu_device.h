@@ -15,7 +15,8 @@ inline constexpr uint64_t kStagingBytes = uint64_t{64} << 20;
 class GpuDevice final : public Device {
  public:
   // `ordinal` is the driver's number for it, and `index` its place among those of its type.
-  GpuDevice(const IsthmusDriver& driver, int32_t ordinal, int index, const IsthmusDeviceInfo& info);
+  GpuDevice(const IsthmusDriver& driver, int32_t ordinal, int index, const IsthmusDeviceInfo& info,
+            bool is_guest = false);
 
   void refuse_if_inherited() const override { context_.refuse_if_inherited(); }
 
@@ -35,6 +36,8 @@ class GpuDevice final : public Device {
   Pool& staging_pool() { return pools_.back(); }
   // Guards the table of queues and each queue's events.
   ForkSafeMutex& mutex() { return mutex_; }
+  // The Queue for a stream that the driver has just handed out, which is destroyed after it.
+  QueuePtr own_stream(IsthmusStream stream);
   IsthmusStream resolve_stream(NativeHandle stream) const;
   void forget_queue(IsthmusStream stream);
 

@@ -2,11 +2,17 @@
 #pragma once
 
 #include <string>
+#include <vector>
+
+#include "drivers/driver.h"
 
 namespace isthmus::gpu {
 
-// Opens the shared object at `path` and adds a Backend over the Driver that it exports, without
-// starting it. Loading one twice does nothing. Raises RuntimeError if it is no Driver of ours.
+// The Drivers that the shared object at `path` exports, with null for the entries that they lack.
+// None is started. Raises RuntimeError if it is no plugin of ours.
+std::vector<const IsthmusDriver*> open_plugin(const std::string& path);
+
+// Adds a Backend over each of them. Loading one twice does nothing.
 void load_plugin(const std::string& path);
 
 }  // namespace isthmus::gpu

@@ -2,6 +2,7 @@
 
 #include "backends/host/block_cache.h"
 #include "backends/host/host_queue.h"
+#include "core/dlpack_devices.h"
 #include "core/error.h"
 #include "core/fork.h"
 #include "core/platform.h"
@@ -9,8 +10,6 @@
 
 namespace isthmus::host {
 namespace {
-
-constexpr int32_t kDLPackCpu = 1;
 
 class HostDevice final : public Device {
  public:
@@ -22,7 +21,8 @@ class HostDevice final : public Device {
                 .driver_version = "",
                 .memory_bytes = platform::usable_memory(),
                 .compute_units = platform::usable_cpus(),
-                .dlpack_type = kDLPackCpu}),
+                .dlpack_type = dlpack::kCpu,
+                .uses_host_memory = true}),
         blocks_(info().memory_bytes) {}
 
   const QueuePtr& default_queue() override { return queue_; }

@@ -3,13 +3,12 @@
 #include <algorithm>
 #include <array>
 
+#include "core/dlpack_devices.h"
 #include "core/error.h"
 #include "drivers/cuda/session.h"
 
 namespace isthmus::cuda {
 namespace {
-
-constexpr int32_t kDLCUDA = 2;
 
 constexpr char kDialect[] =
 #include "embedded/cuda_dialect.inc"
@@ -37,7 +36,8 @@ IsthmusStatus describe(int32_t device, IsthmusDeviceInfo* info) {
   set_text(info->driver_version, version_text(session.api.version));
   set_text(info->kernel_target, to_text(gpu.target));
   info->type = kIsthmusGpu;
-  info->dlpack_type = kDLCUDA;
+  info->dlpack_type = dlpack::kCuda;
+  info->dlpack_id = device;
   info->memory_bytes = memory;
   return kIsthmusOk;
 }

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "backends/gpu/plugin.h"
+#include "backends/gpu/sycl.h"
 #include "core/visit_dtype.h"
 #include "kernels/cast.h"
 
@@ -62,6 +63,7 @@ void CleanDevices::TearDown() {
 
 void OnEachGpu::SetUp() {
   CleanDevices::SetUp();
+  gpu::set_sycl_finder([] { return platform::environment("ISTHMUS_TEST_SYCL_PLUGIN"); });
   Backend& backend = *find_backend(GetParam());
   if (backend.devices().empty()) GTEST_SKIP() << backend.why_unavailable();
   device_ = backend.devices().front();

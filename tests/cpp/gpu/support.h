@@ -50,8 +50,8 @@ class OnEachGpu : public CleanDevices, public testing::WithParamInterface<const 
  private:
   Device* device_ = nullptr;
 };
-#define ISTHMUS_ON_EACH_GPU(suite)                                       \
-  INSTANTIATE_TEST_SUITE_P(Gpus, suite, testing::Values("test", "cuda"), \
+#define ISTHMUS_ON_EACH_GPU(suite)                                                 \
+  INSTANTIATE_TEST_SUITE_P(Gpus, suite, testing::Values("test", "opencl", "cuda"), \
                            [](const auto& info) { return std::string(info.param); })
 
 // Where an operand's elements lie in a block of `size` elements.

@@ -82,7 +82,8 @@ ISTHMUS_INLINE UInt64 as_unsigned(Int64 x) { return x; }
 
 // The byte offsets of several points of a list of axes, given their flat indices.
 template <int kPoints, class Args, class Index>
-ISTHMUS_INLINE void locate(const Args& arguments, AxisList list, Index (&indices)[kPoints],
+ISTHMUS_INLINE void locate(const Args& arguments, AxisList list,
+                           typename Args::Index (&indices)[kPoints],
                            Offsets<Index> (&offsets)[kPoints]) {
 #pragma unroll
   for (int point = 0; point < kPoints; ++point) offsets[point] = {0, 0};

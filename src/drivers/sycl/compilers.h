@@ -1,0 +1,30 @@
+// The two ways from source to a kernel. Both take the same source: see dialect.h.
+#pragma once
+
+#include <string_view>
+#include <sycl/kernel.hpp>
+
+#include "drivers/sycl/unit.h"
+
+namespace isthmus::oneapi {
+
+struct Compiler {
+  // What decides a binary, beside its source and the device's name and driver.
+  std::string (*identity)(const Unit& unit);
+  std::string (*compile)(const Unit& unit, const std::string& source);
+  sycl::kernel (*load)(const Unit& unit, std::string_view binary);
+};
+
+// C++ for OpenCL, built by the device's own driver.
+extern const Compiler kOpenClCompiler;
+// SYCL source, built by the runtime's kernel_compiler extension: far slower, but for any device.
+extern const Compiler kKernelCompiler;
+
+inline const Compiler& compiler_for(const Unit& unit) {
+  return unit.route == Route::OpenCl ? kOpenClCompiler : kKernelCompiler;
+}
+
+// Fills in the base and size, which SYCL itself cannot tell.
+void find_opencl_allocation(const Unit& unit, const void* address, IsthmusPointerInfo* info);
+
+}  // namespace isthmus::oneapi

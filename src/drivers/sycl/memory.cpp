@@ -1,0 +1,50 @@
+// Unified shared memory.
+#include <sycl/usm.hpp>
+
+#include "drivers/sycl/compilers.h"
+
+namespace isthmus::oneapi {
+namespace {
+
+// By IsthmusMemoryKind.
+constexpr std::array kKinds = {sycl::usm::alloc::device, sycl::usm::alloc::shared,
+                               sycl::usm::alloc::host};
+
+}  // namespace
+
+void allocate(Unit& unit, IsthmusMemoryKind kind, size_t bytes, void** data) {
+  *data =
+      sycl::aligned_alloc(ISTHMUS_DRIVER_ALIGNMENT, bytes, unit.device, unit.context, kKinds[kind]);
+  if (!*data) throw Failure(kIsthmusOutOfMemory, "SYCL has no more memory to give");
+}
+
+void release(Unit& unit, IsthmusMemoryKind, void* data) { sycl::free(data, unit.context); }
+
+void find_pointer_for(Unit& unit, const void* address, IsthmusPointerInfo* info) {
+  *info = {.device = -1};
+  const auto* kind = std::ranges::find(kKinds, sycl::get_pointer_type(address, unit.context));
+  if (kind == kKinds.end()) return;
+  info->kind = static_cast<IsthmusMemoryKind>(kind - kKinds.begin());
+  info->device = unit.number;
+  if (info->kind != kIsthmusHostMemory && unit.context.get_devices().size() > 1) {
+    const sycl::device holder = sycl::get_pointer_device(address, unit.context);
+    info->device = unit_for(unit.api, holder, unit.context).number;
+  }
+  if (unit.api == Api::OpenCl) find_opencl_allocation(unit, address, info);
+}
+
+void find_pointer(Api api, const void* address, IsthmusPointerInfo* info) {
+  *info = {.device = -1};
+  for (int32_t number = 0; number < listed_units(api) && info->device < 0; ++number)
+    find_pointer_for(unit_at(api, number), address, info);
+}
+
+void copy(Unit& unit, IsthmusStream stream, void* dst, const void* src, size_t bytes) {
+  unit.stream(stream).submit([&](sycl::handler& group) { group.memcpy(dst, src, bytes); });
+}
+
+void set_bytes(Unit& unit, IsthmusStream stream, void* dst, uint8_t value, size_t bytes) {
+  unit.stream(stream).submit([&](sycl::handler& group) { group.memset(dst, value, bytes); });
+}
+
+}  // namespace isthmus::oneapi

@@ -1,0 +1,146 @@
+// What is asked of OpenCL directly, through the loader that the SYCL runtime has opened.
+#include <CL/cl_ext.h>
+#include <dlfcn.h>
+
+#include <sycl/backend.hpp>
+#include <sycl/backend/opencl.hpp>
+
+#include "drivers/sycl/compilers.h"
+
+namespace isthmus::oneapi {
+namespace {
+
+void* find_function(const char* name) {
+  void* loader = dlopen("libOpenCL.so.1", RTLD_NOW | RTLD_NOLOAD);
+  void* function = loader ? dlsym(loader, name) : nullptr;
+  if (!function) throw Failure(kIsthmusFailed, std::string("OpenCL's loader lacks ") + name);
+  return function;
+}
+
+#define ISTHMUS_CL(name)                                                                  \
+  ([] {                                                                                   \
+    static const auto function = reinterpret_cast<decltype(&name)>(find_function(#name)); \
+    return function;                                                                      \
+  }())
+
+void check(cl_int status, const char* action, const std::string& detail = "") {
+  if (status != CL_SUCCESS)
+    throw Failure(kIsthmusFailed, std::string("OpenCL cannot ") + action + " (error " +
+                                      std::to_string(status) + ")" + detail);
+}
+
+template <class Handle>
+using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, cl_int (*)(Handle)>;
+
+struct Native {
+  explicit Native(const Unit& unit)
+      : context(sycl::get_native<sycl::backend::opencl>(unit.context),
+                ISTHMUS_CL(clReleaseContext)),
+        device(sycl::get_native<sycl::backend::opencl>(unit.device), ISTHMUS_CL(clReleaseDevice)) {}
+
+  Owned<cl_context> context;
+  Owned<cl_device_id> device;
+};
+
+std::string options(const Unit& unit) {
+  const auto abilities = unit.device.get_info<sycl::info::device::single_fp_config>();
+  const bool rounds_rightly =
+      std::ranges::count(abilities, sycl::info::fp_config::correctly_rounded_divide_sqrt) > 0;
+  return std::string("-cl-std=CLC++2021 -cl-uniform-work-group-size -w") +
+         (rounds_rightly ? " -cl-fp32-correctly-rounded-divide-sqrt" : "");
+}
+
+// A CPU's name does not say which instructions a virtual machine lets it use.
+std::string identity(const Unit& unit) {
+  const auto width = unit.device.get_info<sycl::info::device::native_vector_width_int>();
+  return options(unit) + " " + std::to_string(width);
+}
+
+void build(const Unit& unit, cl_program program, cl_device_id device) {
+  const cl_int status =
+      ISTHMUS_CL(clBuildProgram)(program, 1, &device, options(unit).c_str(), nullptr, nullptr);
+  if (status == CL_SUCCESS) return;
+  const auto get_info = ISTHMUS_CL(clGetProgramBuildInfo);
+  size_t bytes = 0;
+  get_info(program, device, CL_PROGRAM_BUILD_LOG, 0, nullptr, &bytes);
+  std::vector<char> log(bytes + 1);
+  get_info(program, device, CL_PROGRAM_BUILD_LOG, bytes, log.data(), nullptr);
+  check(status, "build a kernel", std::string(":\n") + log.data());
+}
+
+template <class Value>
+std::vector<Value> for_each_device(cl_program program, cl_program_info what) {
+  size_t bytes = 0;
+  check(ISTHMUS_CL(clGetProgramInfo)(program, what, 0, nullptr, &bytes), "describe a program");
+  std::vector<Value> values(bytes / sizeof(Value));  // NOLINT(bugprone-sizeof-expression)
+  check(ISTHMUS_CL(clGetProgramInfo)(program, what, bytes, static_cast<void*>(values.data()),
+                                     nullptr),
+        "describe a program");
+  return values;
+}
+
+// A program has a slot for each device of its context, and only the one that was built is filled.
+std::string binary_of(cl_program program) {
+  const auto sizes = for_each_device<size_t>(program, CL_PROGRAM_BINARY_SIZES);
+  const auto built = std::ranges::max_element(sizes);
+  std::string binary(*built, '\0');
+  std::vector<char*> slots(sizes.size());
+  slots[built - sizes.begin()] = binary.data();
+  check(ISTHMUS_CL(clGetProgramInfo)(program, CL_PROGRAM_BINARIES, slots.size() * sizeof(char*),
+                                     static_cast<void*>(slots.data()), nullptr),
+        "give a kernel's binary");
+  return binary;
+}
+
+std::string compile_source(const Unit& unit, const std::string& source) {
+  const Native native(unit);
+  std::array<const char*, 2> parts = {"#pragma OPENCL FP_CONTRACT OFF\n", source.c_str()};
+  cl_int status = CL_SUCCESS;
+  const Owned<cl_program> program(
+      ISTHMUS_CL(clCreateProgramWithSource)(native.context.get(), parts.size(), parts.data(),
+                                            nullptr, &status),
+      ISTHMUS_CL(clReleaseProgram));
+  check(status, "take a kernel's source");
+  build(unit, program.get(), native.device.get());
+  return binary_of(program.get());
+}
+
+sycl::kernel load_binary(const Unit& unit, std::string_view binary) {
+  const Native native(unit);
+  cl_device_id device = native.device.get();
+  const size_t bytes = binary.size();
+  const auto* data = reinterpret_cast<const unsigned char*>(binary.data());
+  cl_int status = CL_SUCCESS;
+  const Owned<cl_program> program(
+      ISTHMUS_CL(clCreateProgramWithBinary)(native.context.get(), 1, &device, &bytes, &data,
+                                            nullptr, &status),
+      ISTHMUS_CL(clReleaseProgram));
+  check(status, "take a kernel's binary");
+  build(unit, program.get(), device);
+  const Owned<cl_kernel> kernel(
+      ISTHMUS_CL(clCreateKernel)(program.get(), ISTHMUS_KERNEL_NAME, &status),
+      ISTHMUS_CL(clReleaseKernel));
+  check(status, "find a kernel in its binary");
+  return sycl::make_kernel<sycl::backend::opencl>(kernel.get(), unit.context);
+}
+
+}  // namespace
+
+const Compiler kOpenClCompiler = {identity, compile_source, load_binary};
+
+void find_opencl_allocation(const Unit& unit, const void* address, IsthmusPointerInfo* info) {
+  const Native native(unit);
+  const auto get_info = reinterpret_cast<clGetMemAllocInfoINTEL_fn>(
+      ISTHMUS_CL(clGetExtensionFunctionAddressForPlatform)(
+          sycl::get_native<sycl::backend::opencl>(unit.device.get_platform()),
+          "clGetMemAllocInfoINTEL"));
+  if (!get_info) return;
+  check(get_info(native.context.get(), address, CL_MEM_ALLOC_BASE_PTR_INTEL, sizeof info->base,
+                 static_cast<void*>(&info->base), nullptr),
+        "find an allocation");
+  check(get_info(native.context.get(), address, CL_MEM_ALLOC_SIZE_INTEL, sizeof info->bytes,
+                 &info->bytes, nullptr),
+        "find an allocation");
+}
+
+}  // namespace isthmus::oneapi

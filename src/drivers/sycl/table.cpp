@@ -1,0 +1,96 @@
+// The plugin's two Drivers, which differ only in the devices that they count.
+#include <new>
+#include <type_traits>
+
+#include "drivers/sycl/entries.h"
+
+namespace isthmus::oneapi {
+namespace {
+
+constexpr char kDialect[] =
+#include "embedded/sycl_dialect.inc"
+    ;
+
+thread_local std::string last_error;
+
+IsthmusStatus report(IsthmusStatus status, const char* cause) {
+  last_error = cause;
+  if (!last_error.ends_with('.')) last_error += '.';
+  return status;
+}
+
+template <class Action>
+IsthmusStatus catching(Action action) {
+  try {
+    if constexpr (std::is_void_v<decltype(action())>)
+      return action(), kIsthmusOk;
+    else
+      return action();
+  } catch (const Failure& failure) {
+    return report(failure.status, failure.what());
+  } catch (const std::bad_alloc&) {
+    return report(kIsthmusOutOfMemory, "the host's memory has run out");
+  } catch (const std::exception& error) {
+    return report(kIsthmusFailed, error.what());
+  }
+}
+
+template <Api kApi, auto kFunction, class... Arguments>
+IsthmusStatus on_api(Arguments... arguments) {
+  return catching([&] { return kFunction(kApi, arguments...); });
+}
+
+template <Api kApi, auto kFunction, class... Arguments>
+IsthmusStatus on_unit(int32_t device, Arguments... arguments) {
+  return catching([&] { return kFunction(unit_at(kApi, device), arguments...); });
+}
+
+template <Api kApi>
+constexpr IsthmusSyclEntries kSyclEntries = {
+    .import_queue = on_api<kApi, import_queue>,
+    .import_context = on_api<kApi, import_context>,
+    .find_pointer = on_unit<kApi, find_pointer_for>,
+    .export_queue = on_unit<kApi, export_queue>,
+    .delete_queue = delete_queue,
+};
+
+template <Api kApi>
+constexpr IsthmusDriver kDriver = {
+    .version = ISTHMUS_DRIVER_VERSION,
+    .size = sizeof(IsthmusDriver),
+    .name = kApi == Api::OpenCl ? "opencl" : "level_zero",
+    .dialect = kDialect,
+    .error_text = [] { return last_error.c_str(); },
+    .start = on_api<kApi, start>,
+    .describe = on_unit<kApi, describe>,
+    .allocate = on_unit<kApi, allocate>,
+    .release = on_unit<kApi, release>,
+    .find_pointer = on_api<kApi, find_pointer>,
+    .pin = [](void*, size_t, int32_t) { return kIsthmusUnsupported; },
+    .unpin = [](void*) { return kIsthmusOk; },
+    .create_stream = on_unit<kApi, create_stream>,
+    .destroy_stream = on_unit<kApi, destroy_stream>,
+    .resolve_stream = on_unit<kApi, resolve_stream>,
+    .query_stream = on_unit<kApi, query_stream>,
+    .wait_stream = on_unit<kApi, wait_stream>,
+    .record = on_unit<kApi, record>,
+    .destroy_event = on_unit<kApi, destroy_event>,
+    .query_event = on_unit<kApi, query_event>,
+    .wait_event = on_unit<kApi, wait_event>,
+    .order_after = on_unit<kApi, order_after>,
+    .seconds_between = on_unit<kApi, seconds_between>,
+    .copy = on_unit<kApi, copy>,
+    .set_bytes = on_unit<kApi, set_bytes>,
+    .compile = on_unit<kApi, compile>,
+    .load = on_unit<kApi, load>,
+    .launch = on_unit<kApi, launch>,
+    .sycl = &kSyclEntries<kApi>,
+};
+
+}  // namespace
+
+extern "C" [[gnu::visibility("default")]] const IsthmusDriver* isthmus_driver(uint32_t index) {
+  return index == 0 ? &kDriver<Api::OpenCl> : index == 1 ? &kDriver<Api::LevelZero> : nullptr;
+}
+
+}  // namespace isthmus::oneapi
