@@ -6,6 +6,7 @@
 
 #define ISTHMUS_GLOBAL
 #define ISTHMUS_LOCAL
+#define ISTHMUS_SUB_GROUP_SIZE EmulatedThread::kSubGroupSize
 #define ISTHMUS_KERNEL static void
 #define ISTHMUS_LAST_PARAMETER(type) const type& arguments
 #define ISTHMUS_BEGIN_KERNEL char* scratch = current_thread->local_memory;
@@ -44,6 +45,9 @@ void call_kernel(void (*kernel)(Parameters...), void* const* pointers, const voi
 ISTHMUS_INLINE UInt32 group_index() { return current_thread->group; }
 ISTHMUS_INLINE UInt32 thread_index() { return current_thread->index; }
 ISTHMUS_INLINE void group_barrier() { current_thread->barrier(); }
+ISTHMUS_INLINE UInt32 shuffle_word(UInt32 word, Int32 thread) {
+  return current_thread->exchange(word)[thread & (EmulatedThread::kSubGroupSize - 1)];
+}
 
 ISTHMUS_INLINE UInt32 multiply_high(UInt32 a, UInt32 b) { return UInt64{a} * b >> 32; }
 ISTHMUS_INLINE UInt64 multiply_high(UInt64 a, UInt64 b) {

@@ -61,7 +61,7 @@ struct Fiber {
   static constexpr size_t kStackBytes = 64 << 10;
   std::unique_ptr<char[]> stack{new char[kStackBytes]};
   jmp_buf resume_point;
-  bool finished = false;
+  enum { AtBarrier, AtShuffle, Finished } state = AtBarrier;
 };
 
 struct Group {
@@ -69,6 +69,9 @@ struct Group {
   jmp_buf scheduler;
   const Call* call = nullptr;
   EmulatedThread thread{};
+  // A thread reads the last round's words after others have passed the next round's.
+  unsigned passed[2][EmulatedThread::kSubGroupSize] = {};
+  unsigned round = 0;
 };
 Group& group = *new Group;
 
@@ -76,7 +79,16 @@ void yield() {
   if (!_setjmp(group.fibers[group.thread.index]->resume_point)) _longjmp(group.scheduler, 1);
 }
 
+const unsigned* exchange(unsigned word) {
+  unsigned* words = group.passed[group.round % 2];
+  words[group.thread.index % EmulatedThread::kSubGroupSize] = word;
+  group.fibers[group.thread.index]->state = Fiber::AtShuffle;
+  yield();
+  return words;
+}
+
 [[gnu::noinline]] void resume(unsigned index) {
+  group.fibers[index]->state = Fiber::AtBarrier;
   group.thread.index = index;
   if (!_setjmp(group.scheduler)) _longjmp(group.fibers[index]->resume_point, 1);
 }
@@ -85,7 +97,7 @@ void fiber_main() {
   while (true) {
     yield();
     group.call->kernel(&group.thread, group.call->pointers.data(), group.call->arguments.data());
-    group.fibers[group.thread.index]->finished = true;
+    group.fibers[group.thread.index]->state = Fiber::Finished;
   }
 }
 
@@ -99,14 +111,30 @@ void fiber_main() {
   if (!_setjmp(group.scheduler)) setcontext(&context);
 }
 
+// Up to the next barrier. False if all its threads have finished.
+bool run_sub_group(unsigned first) {
+  while (true) {
+    int shuffling = 0;
+    int unfinished = 0;
+    for (unsigned index = first; index < first + EmulatedThread::kSubGroupSize; ++index) {
+      if (group.fibers[index]->state != Fiber::Finished) resume(index);
+      shuffling += group.fibers[index]->state == Fiber::AtShuffle;
+      unfinished += group.fibers[index]->state != Fiber::Finished;
+    }
+    ++group.round;
+    if (shuffling == 0) return unfinished > 0;
+    if (shuffling == EmulatedThread::kSubGroupSize) continue;
+    group.fibers.clear();  // they are in the middle of the kernel
+    throw std::runtime_error("only a part of a sub-group made a shuffle.");
+  }
+}
+
 void run_group(unsigned size) {
-  for (unsigned index = 0; index < size; ++index) group.fibers[index]->finished = false;
+  for (unsigned index = 0; index < size; ++index) group.fibers[index]->state = Fiber::AtBarrier;
   for (bool unfinished = true; unfinished;) {
     unfinished = false;
-    for (unsigned index = 0; index < size; ++index) {
-      if (!group.fibers[index]->finished) resume(index);
-      unfinished |= !group.fibers[index]->finished;
-    }
+    for (unsigned first = 0; first < size; first += EmulatedThread::kSubGroupSize)
+      unfinished |= run_sub_group(first);
   }
 }
 
@@ -147,7 +175,7 @@ void run(const Call& call) {
   group.call = &call;
   for (unsigned index = 0; index < call.groups; ++index) {
     std::fill(first, last, kPoison);
-    group.thread = {index, 0, first, yield};
+    group.thread = {index, 0, first, yield, exchange};
     run_group(call.group_size);
   }
   std::fill(first, last, kPoison);

@@ -26,8 +26,8 @@ struct Call {
   std::string arguments;
 };
 
-// One call at a time. Each thread runs alone up to its next barrier, and local memory starts out
-// poisoned, so a missing barrier always gives a wrong value.
+// One call at a time. Each thread runs alone up to its next barrier or shuffle, and local memory
+// starts out poisoned, so a missing barrier always gives a wrong value.
 void run(const Call& call);
 
 }  // namespace isthmus::emulator

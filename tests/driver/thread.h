@@ -2,8 +2,12 @@
 #pragma once
 
 struct EmulatedThread {
+  static constexpr int kSubGroupSize = 32;
+
   unsigned group;
   unsigned index;
   char* local_memory;
   void (*barrier)();
+  // Waits for the rest of the sub-group, and gives the word that each of its threads passed.
+  const unsigned* (*exchange)(unsigned word);
 };

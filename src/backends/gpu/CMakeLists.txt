@@ -5,6 +5,10 @@ set(functors ${PROJECT_SOURCE_DIR}/src/kernels)
 isthmus_embed(isthmus types ${functors}/types.h)
 isthmus_embed(isthmus common
   ${functors}/small_float.h ${functors}/cast.h kernels/arguments.h kernels/common.h)
-foreach(family strided tiled transpose generate)
-  isthmus_embed(isthmus ${family} kernels/${family}.h)
+
+file(GLOB headers CONFIGURE_DEPENDS kernels/*.h)
+list(FILTER headers EXCLUDE REGEX "/(arguments|common)\\.h$")
+foreach(header ${headers})
+  cmake_path(GET header STEM name)
+  isthmus_embed(isthmus ${name} ${header})
 endforeach()

@@ -5,28 +5,32 @@
 
 namespace isthmus::gpu {
 
-void ReadyLaunch::prepare(GpuDevice& device) {
-  if (launch_.groups > INT32_MAX)
+void Kernel::launch(const GpuQueue& queue, int64_t groups, int64_t local_bytes,
+                    std::span<const void* const> pointers,
+                    std::span<const std::byte> arguments) const {
+  if (groups > INT32_MAX)
     fail(ValueError, "this needs {} groups of threads, more than {} can launch. Work in parts.",
-         launch_.groups, device);
-  kernel_ = device.kernels().get(launch_.key);
+         groups, queue.device());
+  ISTHMUS_TRACE("launch {} in {} groups on stream {} of {}", key_, groups, queue.native_handle(),
+                queue.device());
+  const IsthmusLaunch call{
+      .kernel = handle_,
+      .groups = static_cast<uint32_t>(groups),
+      .group_size = kernels::kGroupSize,
+      .local_bytes = static_cast<uint32_t>(local_bytes),
+      .pointer_count = static_cast<uint32_t>(pointers.size()),
+      .pointers = pointers.data(),
+      .arguments = arguments.data(),
+      .argument_bytes = arguments.size(),
+  };
+  queue.context().call(&IsthmusDriver::launch, queue.native_handle(), &call);
 }
 
 void ReadyLaunch::run(const GpuQueue& queue) const {
-  ISTHMUS_TRACE("launch {} in {} groups on stream {} of {}", launch_.key, launch_.groups,
-                queue.native_handle(), queue.device());
   const std::array<const void*, 2> pointers = {launch_.dst, launch_.src};
-  const IsthmusLaunch call{
-      .kernel = kernel_,
-      .groups = static_cast<uint32_t>(launch_.groups),
-      .group_size = kernels::kGroupSize,
-      .local_bytes = launch_.local_bytes,
-      .pointer_count = launch_.src ? 2U : 1U,
-      .pointers = pointers.data(),
-      .arguments = launch_.arguments,
-      .argument_bytes = launch_.argument_bytes,
-  };
-  queue.context().call(&IsthmusDriver::launch, queue.native_handle(), &call);
+  kernel_.launch(queue, launch_.groups, launch_.local_bytes,
+                 std::span(pointers).first(launch_.key.family->pointers),
+                 std::span(launch_.arguments, launch_.argument_bytes));
 }
 
 }  // namespace isthmus::gpu

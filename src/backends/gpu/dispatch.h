@@ -4,24 +4,43 @@
 #include "backends/gpu/gpu_device.h"
 #include "backends/gpu/launch.h"
 #include "core/buffer.h"
+#include "core/task_operands.h"
 
 namespace isthmus::gpu {
 
-// A Launch with its kernel loaded, so that only the device's own failure can stop it.
+// A loaded kernel, so that only the device's own failure can stop its launch.
+class Kernel {
+ public:
+  // Blocks if it must be compiled or loaded.
+  Kernel(GpuDevice& device, const KernelKey& key) : key_(key), handle_(device.kernels().get(key)) {}
+
+  // Each group has kernels::kGroupSize threads. No pointer may be null.
+  void launch(const GpuQueue& queue, int64_t groups, int64_t local_bytes,
+              std::span<const void* const> pointers, std::span<const std::byte> arguments) const;
+  template <class Arguments>
+  void launch(const GpuQueue& queue, int64_t groups, int64_t local_bytes,
+              std::initializer_list<const void*> pointers, const Arguments& arguments) const {
+    launch(queue, groups, local_bytes, std::span(pointers),
+           std::as_bytes(std::span(&arguments, 1)));
+  }
+
+ private:
+  KernelKey key_;
+  IsthmusKernel handle_;
+};
+
+// A copy, fill or ramp with its kernel loaded.
 class ReadyLaunch {
  public:
   template <class AnyTask>
-  ReadyLaunch(GpuDevice& device, const AnyTask& task) : launch_(lower(task)) {
-    prepare(device);
-  }
+  ReadyLaunch(GpuDevice& device, const AnyTask& task)
+      : launch_(lower(task)), kernel_(device, launch_.key) {}
 
   void run(const GpuQueue& queue) const;
 
  private:
-  void prepare(GpuDevice& device);
-
   Launch launch_;
-  IsthmusKernel kernel_ = nullptr;
+  Kernel kernel_;
 };
 
 // While it lives, work on `queue` may make the access to the Buffer, which may be null. The use is
@@ -42,6 +61,37 @@ class Claim {
   GpuQueue& queue_;
   Buffer* buffer_;
   Access access_;
+};
+
+// The same for all of a Task's operands, and for the scratch that its kernels need.
+template <class AnyTask>
+class Claims {
+ public:
+  Claims(GpuQueue& queue, const AnyTask& task) : queue_(queue), task_(task) {
+    for_each_operand(task, [&](const Operand& operand, Access access) {
+      if (operand.buffer && !operand.buffer->uses().is_empty())
+        operand.buffer->uses().order_before(queue, access);
+    });
+  }
+  Claims(const Claims&) = delete;
+  Claims& operator=(const Claims&) = delete;
+  ~Claims() {
+    const Ticket ticket = queue_.mark();
+    for_each_operand(task_, [&](const Operand& operand, Access access) {
+      if (operand.buffer) operand.buffer->uses().note(queue_, ticket, access);
+    });
+    for (const BufferPtr& buffer : scratch_) buffer->uses().note(queue_, ticket, Access::Write);
+  }
+
+  // Uninitialised device memory, for the work that is queued while this lives.
+  std::byte* scratch(int64_t bytes) {
+    return scratch_.emplace_back(Buffer::allocate(queue_, bytes, UsmKind::Device))->data();
+  }
+
+ private:
+  GpuQueue& queue_;
+  const AnyTask& task_;
+  std::vector<BufferPtr> scratch_;
 };
 
 }  // namespace isthmus::gpu

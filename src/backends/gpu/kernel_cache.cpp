@@ -1,24 +1,34 @@
 #include "backends/gpu/kernel_cache.h"
 
+#include <bit>
+
 #include "backends/gpu/disk_cache.h"
 #include "core/embedder.h"
 #include "core/trace.h"
 
 namespace isthmus::gpu {
 
-IsthmusKernel KernelCache::get(KernelKey key) {
+size_t KernelCache::Hash::operator()(const KernelKey& key) const {
+  uint64_t bits = std::bit_cast<uint32_t>(key.numbers);
+  for (const DType dtype : key.types) bits = bits << 8 | static_cast<uint8_t>(dtype);
+  return std::hash<std::string_view>()(key.program) ^ bits ^ std::hash<const Family*>()(key.family);
+}
+
+IsthmusKernel KernelCache::get(const KernelKey& key) {
   {
     const std::lock_guard lock(mutex_);
-    if (const auto found = loaded_.find(key.bits()); found != loaded_.end()) return found->second;
+    if (const auto found = loaded_.find(key); found != loaded_.end()) return found->second;
   }
   // Threads that miss together each load a copy, which is cheaper than making them take turns.
   const BlockingScope blocking;
   IsthmusKernel kernel = load_or_compile(key);
   const std::lock_guard lock(mutex_);
-  return loaded_.try_emplace(key.bits(), kernel).first->second;
+  KernelKey kept = key;
+  kept.program = programs_.emplace_front(key.program);
+  return loaded_.try_emplace(kept, kernel).first->second;
 }
 
-IsthmusKernel KernelCache::load_or_compile(KernelKey key) const {
+IsthmusKernel KernelCache::load_or_compile(const KernelKey& key) const {
   const std::string source = kernel_source(key, context_.driver().dialect);
   const std::string identity = target_ + "\n" + source;
   const DiskCache disk(DiskCache::default_folder());

@@ -1,6 +1,7 @@
 // A device's loaded kernels. One that is missing comes from the disk cache, or else the compiler.
 #pragma once
 
+#include <forward_list>
 #include <unordered_map>
 
 #include "backends/gpu/context.h"
@@ -14,15 +15,20 @@ class KernelCache {
       : context_(context), target_(std::move(target)) {}
 
   // Blocks on a miss.
-  IsthmusKernel get(KernelKey key);
+  IsthmusKernel get(const KernelKey& key);
 
  private:
-  IsthmusKernel load_or_compile(KernelKey key) const;
+  struct Hash {
+    size_t operator()(const KernelKey& key) const;
+  };
+
+  IsthmusKernel load_or_compile(const KernelKey& key) const;
 
   const Context& context_;
   const std::string target_;
   ForkSafeMutex mutex_;
-  std::unordered_map<uint64_t, IsthmusKernel> loaded_;
+  std::unordered_map<KernelKey, IsthmusKernel, Hash> loaded_;
+  std::forward_list<std::string> programs_;  // what the keys refer to
 };
 
 }  // namespace isthmus::gpu

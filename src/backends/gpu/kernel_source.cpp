@@ -1,5 +1,7 @@
 #include "backends/gpu/kernel_source.h"
 
+#include <algorithm>
+
 #include "core/format.h"
 #include "drivers/driver.h"
 
@@ -12,47 +14,27 @@ constexpr std::string_view kTypes =
 constexpr std::string_view kCommon =
 #include "embedded/common.inc"
     ;
-constexpr std::string_view kStrided =
-#include "embedded/strided.inc"
-    ;
-constexpr std::string_view kTiled =
-#include "embedded/tiled.inc"
-    ;
-constexpr std::string_view kTranspose =
-#include "embedded/transpose.inc"
-    ;
-constexpr std::string_view kGenerate =
-#include "embedded/generate.inc"
-    ;
-
-struct FamilyInfo {
-  std::string_view source;
-  const char* function;
-  const char* header;
-  int types;
-  int numbers;
-  bool reads;
-};
-
-// By Family.
-constexpr std::array kFamilies = {
-    FamilyInfo{kStrided, "copy_strided", "StridedHeader", 2, 1, true},
-    FamilyInfo{kTiled, "copy_tiled", "TiledHeader", 2, 3, true},
-    FamilyInfo{kTranspose, "transpose", "TransposeHeader", 1, 2, true},
-    FamilyInfo{kGenerate, "fill", "FillHeader", 1, 1, false},
-    FamilyInfo{kGenerate, "ramp", "RampHeader", 2, 0, false},
-};
 
 // C++ for OpenCL allows neither a template as a kernel nor local memory outside one.
 constexpr std::string_view kEntryPoint = R"(
 using namespace isthmus::kernels;
-using Parameter = Arguments<{}, {}>;
-ISTHMUS_KERNEL {}(ISTHMUS_GLOBAL char* dst, {}ISTHMUS_LAST_PARAMETER(Parameter)) {
+using Parameter = {};
+ISTHMUS_KERNEL {}({}ISTHMUS_LAST_PARAMETER(Parameter)) {
   ISTHMUS_BEGIN_KERNEL
-  {}(dst, {}arguments, scratch);
+  {}
 }
 ISTHMUS_AFTER_KERNEL
 )";
+
+std::string write_call(const KernelKey& key) {
+  const Family& family = *key.family;
+  std::string source;
+  for (const std::string_view header : family.headers) source += header;
+  std::string pointers;
+  for (int i = 0; i < family.pointers; ++i) pointers += text("p{}, ", i);
+  return source + entry_point(text(family.arguments, key.wide ? "Int64" : "Int32"), family.pointers,
+                              text("{}({}arguments, scratch);", key, pointers));
+}
 
 }  // namespace
 
@@ -60,25 +42,31 @@ DType mover(int64_t itemsize) {
   return itemsize == 16 ? DType::Complex128 : *find_dtype(DTypeKind::Unsigned, itemsize);
 }
 
-std::string to_text(KernelKey key) {
+std::string to_text(const KernelKey& key) {
+  const Family& family = *key.family;
   // Moving sixteen bytes must not need a device with float64.
-  const bool moves_vectors = key.to == mover(16) && key.from == key.to;
-  const char* to = moves_vectors ? "Word<16>" : info(key.to).kernel_type;
-  const char* from = moves_vectors ? to : info(key.from).kernel_type;
-  const FamilyInfo& family = kFamilies[static_cast<size_t>(key.family)];
-  std::string name = text("{}<{}", family.function, to);
-  if (family.types == 2) name += text(", {}", from);
-  for (int i = 0; i < family.numbers; ++i) name += text(", {}", key.numbers[i]);
-  return name + ">";
+  const bool moves_vectors =
+      family.moves_bits &&
+      std::count(key.types.begin(), key.types.begin() + family.types, mover(16)) == family.types;
+  std::string list;
+  const auto add = [&](const auto& item) { list += text(list.empty() ? "{}" : ", {}", item); };
+  for (int i = 0; i < family.types; ++i)
+    add(moves_vectors ? "Word<16>" : info(key.types[i]).kernel_type);
+  for (int i = 0; i < family.numbers; ++i) add(key.numbers[i]);
+  return list.empty() ? family.function : text("{}<{}>", family.function, list);
 }
 
-std::string kernel_source(KernelKey key, std::string_view dialect) {
-  const FamilyInfo& family = kFamilies[static_cast<size_t>(key.family)];
+std::string entry_point(std::string_view arguments_type, int pointers,
+                        std::string_view statements) {
+  std::string parameters;
+  for (int i = 0; i < pointers; ++i) parameters += text("ISTHMUS_GLOBAL char* p{}, ", i);
+  return text(kEntryPoint, arguments_type, ISTHMUS_KERNEL_NAME, parameters, statements);
+}
+
+std::string kernel_source(const KernelKey& key, std::string_view dialect) {
   std::string source;
-  for (const std::string_view part : {kTypes, dialect, kCommon, family.source}) source += part;
-  return source + text(kEntryPoint, family.header, key.wide ? "Int64" : "Int32",
-                       ISTHMUS_KERNEL_NAME, family.reads ? "ISTHMUS_GLOBAL const char* src, " : "",
-                       key, family.reads ? "src, " : "");
+  for (const std::string_view part : {kTypes, dialect, kCommon}) source += part;
+  return source + (key.family->write ? key.family->write(key) : write_call(key));
 }
 
 }  // namespace isthmus::gpu

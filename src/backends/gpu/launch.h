@@ -1,13 +1,17 @@
-// A Launch is one kernel call, worked out in full but tied to no device yet.
+// A Launch is the kernel call of a copy, fill or ramp, worked out in full but tied to no device
+// yet.
 #pragma once
 
 #include <cstring>
 
 #include "backends/gpu/kernel_source.h"
 #include "backends/gpu/kernels/arguments.h"
+#include "core/arithmetic.h"
 #include "core/task.h"
 
 namespace isthmus::gpu {
+
+extern const Family kStrided, kTiled, kTranspose, kFill, kRamp;
 
 struct Launch {
   using Largest = kernels::Arguments<kernels::TiledHeader, int64_t>;
@@ -27,9 +31,6 @@ struct Launch {
 Launch lower(const CopyTask& task);
 Launch lower(const FillTask& task);
 Launch lower(const RampTask& task);
-
-constexpr int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
-constexpr int64_t round_up(int64_t value, int64_t unit) { return divide_up(value, unit) * unit; }
 
 // The largest power of two, up to a vector, that divides the address of every row's start.
 int64_t row_alignment(const Operand& operand, int inner_axis);

@@ -82,7 +82,7 @@ void lower_strided(const CopyTask& task, int64_t vector, Launch& launch) {
   }
   const kernels::StridedHeader header{writer.end_list(),
                                       static_cast<int32_t>(task.shape[inner] % vector)};
-  launch.key = {Family::Strided, task.dst.dtype, task.src.dtype, numbers(vector)};
+  launch.key = {&kStrided, {task.dst.dtype, task.src.dtype}, numbers(vector)};
   launch.groups = divide_up(header.items.count, kItemsPerGroup);
   launch.dst = task.dst.data;
   launch.src = task.src.data;
@@ -135,7 +135,7 @@ bool lower_transpose(CopyTask task, Launch& launch) {
     if (axis != across) writer.add(digit(axis));
   const kernels::TransposeHeader header{writer.end_list(), digit(across).to_stride,
                                         digit(down).from_stride};
-  launch.key = {Family::Transpose, task.dst.dtype, task.src.dtype, numbers(wide, high)};
+  launch.key = {&kTranspose, {task.dst.dtype}, numbers(wide, high)};
   launch.groups = header.tiles.count;
   launch.local_bytes = wide * high * side * kernels::kSquareBytes;
   launch.dst = task.dst.data;
@@ -152,11 +152,9 @@ Launch lower(const CopyTask& original) {
   CopyTask task = original;
   const bool moves = only_moves_bits(task.dst.dtype, task.src.dtype);
   if (moves) widen_items(task);
-  int64_t elements = 1;
-  for (const int64_t length : task.shape) elements *= length;
 
   Launch launch;
-  if (elements <= tuning::kFewElements) {
+  if (task.shape.product() <= tuning::kFewElements) {
     lower_strided(task, 1, launch);
     return launch;
   }
@@ -187,8 +185,7 @@ Launch lower(const FillTask& task) {
   header.items = writer.end_list();
 
   Launch launch;
-  launch.key = {Family::Fill, mover(size), mover(size),
-                numbers(has_rows ? kVectorBytes / size : 1)};
+  launch.key = {&kFill, {mover(size)}, numbers(has_rows ? kVectorBytes / size : 1)};
   launch.groups = divide_up(header.items.count, kItemsPerGroup);
   launch.dst = task.dst.data;
   writer.cover(task.shape, task.dst);
@@ -201,7 +198,7 @@ Launch lower(const RampTask& task) {
   std::memcpy(&header.start, task.start.bytes(), sizeof header.start);
   std::memcpy(&header.step, task.step.bytes(), sizeof header.step);
   Launch launch;
-  launch.key = {Family::Ramp, task.dst.dtype, task.start.dtype()};
+  launch.key = {&kRamp, {task.dst.dtype, task.start.dtype()}};
   launch.groups = divide_up(task.size, kItemsPerGroup);
   launch.dst = task.dst.data;
   ArgumentWriter().write(header, launch);

@@ -174,7 +174,8 @@ class TileLayout {
         table_bytes + tile_bytes_ > kMostLocalBytes)
       return false;
 
-    launch.key = {Family::Tiled, shape_.task.dst.dtype, shape_.task.src.dtype,
+    launch.key = {&kTiled,
+                  {shape_.task.dst.dtype, shape_.task.src.dtype},
                   numbers(shape_.vector, granule_, header.trim.run > 0)};
     launch.groups = header.tiles.count;
     launch.local_bytes = table_bytes + tile_bytes_;

@@ -93,7 +93,7 @@ void TileShape::choose_extents() {
   const int64_t kept_size = from_size < kBankBytes ? read_size : from_size;
   const int64_t ratio = from_size < kBankBytes ? tuning::kNarrowRunRatio : 1;
   const int64_t most = std::min(tuning::kTileBytes / kept_size, 2 * tuning::kTileBytes / to_size);
-  volume_ = std::reduce(extents.begin(), extents.end(), int64_t{1}, std::multiplies<>());
+  volume_ = extents.product();
   for (bool grew = true; grew;) {
     Run first = run_along(dst_order);
     Run second = run_along(src_order);

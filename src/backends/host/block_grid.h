@@ -8,6 +8,7 @@
 #include <cstdint>
 
 #include "backends/host/thread_pool.h"
+#include "core/arithmetic.h"
 #include "core/layout.h"
 
 namespace isthmus::host {
@@ -17,8 +18,6 @@ inline constexpr int kMaxAxes = kMaxRank + 2;
 
 template <class T>
 using PerAxis = std::array<T, kMaxAxes>;
-
-constexpr int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
 class BlockGrid {
  public:

@@ -16,6 +16,7 @@
   follow_earlier_work();
 #define ISTHMUS_AFTER_KERNEL
 #define ISTHMUS_NATIVE_FLOAT16
+#define ISTHMUS_SUB_GROUP_SIZE 32
 
 namespace isthmus::kernels {
 
@@ -33,6 +34,9 @@ ISTHMUS_INLINE void follow_earlier_work() {
 ISTHMUS_INLINE UInt32 group_index() { return blockIdx.x; }
 ISTHMUS_INLINE UInt32 thread_index() { return threadIdx.x; }
 ISTHMUS_INLINE void group_barrier() { __syncthreads(); }
+ISTHMUS_INLINE UInt32 shuffle_word(UInt32 word, Int32 thread) {
+  return __shfl_sync(~0U, word, thread);
+}
 
 ISTHMUS_INLINE UInt32 multiply_high(UInt32 a, UInt32 b) { return __umulhi(a, b); }
 ISTHMUS_INLINE UInt64 multiply_high(UInt64 a, UInt64 b) { return __umul64hi(a, b); }

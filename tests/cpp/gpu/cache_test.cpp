@@ -4,6 +4,7 @@
 
 #include "backends/gpu/disk_cache.h"
 #include "backends/gpu/gpu_device.h"
+#include "backends/gpu/launch.h"
 #include "backends/gpu/plugin.h"
 #include "gpu/support.h"
 
@@ -34,7 +35,7 @@ class Caches : public CleanDevices {
   static int64_t compilations_for_a_kernel() {
     const int64_t before = driver_count("compile");
     gpu::KernelCache cache(dynamic_cast<gpu::GpuDevice&>(test_device()).context(), "target");
-    const gpu::KernelKey key{gpu::Family::Ramp, DType::Int8, DType::Int64};
+    const gpu::KernelKey key{&gpu::kRamp, {DType::Int8, DType::Int64}};
     EXPECT_EQ(cache.get(key), cache.get(key));
     return driver_count("compile") - before;
   }
@@ -95,7 +96,7 @@ TEST_F(Caches, SaveTheSecondCompilation) {
 
 TEST_F(Caches, ReplaceABinaryThatTheDriverRefuses) {
   const std::string source =
-      gpu::kernel_source({gpu::Family::Ramp, DType::Int8, DType::Int64},
+      gpu::kernel_source({&gpu::kRamp, {DType::Int8, DType::Int64}},
                          dynamic_cast<gpu::GpuDevice&>(test_device()).context().driver().dialect);
   DiskCache(folder_).write("target\n" + source, "no program");
   EXPECT_EQ(compilations_for_a_kernel(), 1);

@@ -7,7 +7,6 @@ namespace isthmus::gpu_tests {
 namespace {
 
 using enum DType;
-using gpu::Family;
 
 class Kernels : public OnEachGpu {
  protected:
@@ -16,12 +15,12 @@ class Kernels : public OnEachGpu {
   }
 
   // Also checks that the family under test is the one that runs.
-  testing::AssertionResult copies_by(Family family, const Dims& shape, const View& dst,
+  testing::AssertionResult copies_by(const gpu::Family& family, const Dims& shape, const View& dst,
                                      const View& src) {
     auto* block = reinterpret_cast<std::byte*>(uint64_t{1} << 40);
     CopyTask task{shape, dst.in(block, nullptr), src.in(block, nullptr)};
     simplify(task);
-    if (const gpu::KernelKey key = gpu::lower(task).key; key.family != family)
+    if (const gpu::KernelKey key = gpu::lower(task).key; key.family != &family)
       return testing::AssertionFailure() << to_text(shape) << " runs " << to_text(key);
     return copies(shape, dst, src);
   }
@@ -88,9 +87,9 @@ TEST_P(Kernels, TransposeAlignedRowsAsWords) {
     for (const Dims& shape : {Dims{1, 256, 512}, Dims{3, 496, 368}, Dims{2, 128, 128}}) {
       const View dst = dense_view(dtype, shape);
       const View src = dense_view(dtype, shape, {0, 2, 1});
-      EXPECT_TRUE(copies_by(Family::Transpose, shape, dst, src));
-      EXPECT_TRUE(copies_by(Family::Transpose, shape, dst, flipped(src, shape, 1)));
-      EXPECT_TRUE(copies_by(Family::Transpose, shape, dst, flipped(src, shape, 2)));
+      EXPECT_TRUE(copies_by(gpu::kTranspose, shape, dst, src));
+      EXPECT_TRUE(copies_by(gpu::kTranspose, shape, dst, flipped(src, shape, 1)));
+      EXPECT_TRUE(copies_by(gpu::kTranspose, shape, dst, flipped(src, shape, 2)));
     }
   }
 }
@@ -99,7 +98,7 @@ TEST_P(Kernels, TransposeOddAndMisalignedRowsInTiles) {
   for (const DType dtype : {UInt8, Float16, Float32, Float64, Complex128})
     for (const Dims& shape : {Dims{127, 129}, Dims{4099, 3}, Dims{2, 9001}, Dims{257, 256}})
       for (const int64_t offset : {0, 1, 3})
-        EXPECT_TRUE(copies_by(Family::Tiled, shape, dense_view(dtype, shape),
+        EXPECT_TRUE(copies_by(gpu::kTiled, shape, dense_view(dtype, shape),
                               dense_view(dtype, shape, {1, 0}, offset)));
 }
 
@@ -123,9 +122,9 @@ TEST_P(Kernels, SplitAndInterleaveChannels) {
   photos.offset = 3 * photos.strides[2] + 5 * photos.strides[3];
   for (const DType planar : {Float32, Float16, UInt8}) {
     const View planes = dense_view(planar, shape);
-    EXPECT_TRUE(copies_by(Family::Tiled, shape, planes, flipped(photos, shape, 3)));
-    EXPECT_TRUE(copies_by(Family::Tiled, shape, planes, flipped(photos, shape, 1)));
-    EXPECT_TRUE(copies_by(Family::Tiled, shape, dense_view(UInt8, shape, {0, 2, 3, 1}), planes));
+    EXPECT_TRUE(copies_by(gpu::kTiled, shape, planes, flipped(photos, shape, 3)));
+    EXPECT_TRUE(copies_by(gpu::kTiled, shape, planes, flipped(photos, shape, 1)));
+    EXPECT_TRUE(copies_by(gpu::kTiled, shape, dense_view(UInt8, shape, {0, 2, 3, 1}), planes));
   }
 }
 

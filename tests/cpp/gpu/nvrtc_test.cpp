@@ -1,5 +1,5 @@
 // Compiles every kernel family with the real NVRTC, which needs no GPU.
-#include "backends/gpu/kernel_source.h"
+#include "backends/gpu/launch.h"
 #include "drivers/cuda/compiler.h"
 #include "drivers/cuda/cuda_driver.h"
 #include "gpu/support.h"
@@ -8,13 +8,13 @@ namespace isthmus::gpu_tests {
 namespace {
 
 using enum DType;
-using enum gpu::Family;
+using namespace gpu;
 
 constexpr int kDriverVersion = 13000;
 constexpr std::string_view kElfMagic = "\177ELF";
 
-std::string compile(gpu::KernelKey key, cuda::Target target) {
-  return cuda::compile(gpu::kernel_source(key, cuda::driver().dialect).c_str(), target);
+std::string compile(const KernelKey& key, cuda::Target target) {
+  return cuda::compile(kernel_source(key, cuda::driver().dialect).c_str(), target);
 }
 
 class Nvrtc : public testing::Test {
@@ -29,30 +29,30 @@ class Nvrtc : public testing::Test {
 };
 
 TEST_F(Nvrtc, CompilesEveryFamily) {
-  const gpu::KernelKey keys[] = {
-      {Strided, Float16, Float32, {4}},
-      {Strided, Complex128, Complex128, {1}, true},
-      {Strided, Float8E4M3, Complex64, {1}},
-      {Strided, Bool, Float16, {8}},
-      {Tiled, Float32, UInt8, {4, 16, 0}},
-      {Tiled, BFloat16, Int16, {1, 2, 1}, true},
-      {Tiled, UInt64, Float64, {1, 8, 1}},
-      {Transpose, UInt8, UInt8, {1, 1}},
-      {Transpose, UInt16, UInt16, {2, 1}, true},
-      {Transpose, UInt32, UInt32, {2, 2}},
-      {Fill, UInt8, UInt8, {16}},
-      {Fill, Complex128, Complex128, {1}, true},
-      {Ramp, Float16, Float64},
-      {Ramp, Int8, Int64},
+  const KernelKey& keys[] = {
+      {&kStrided, {Float16, Float32}, {4}},
+      {&kStrided, {Complex128, Complex128}, {1}, true},
+      {&kStrided, {Float8E4M3, Complex64}, {1}},
+      {&kStrided, {Bool, Float16}, {8}},
+      {&kTiled, {Float32, UInt8}, {4, 16, 0}},
+      {&kTiled, {BFloat16, Int16}, {1, 2, 1}, true},
+      {&kTiled, {UInt64, Float64}, {1, 8, 1}},
+      {&kTranspose, {UInt8}, {1, 1}},
+      {&kTranspose, {UInt16}, {2, 1}, true},
+      {&kTranspose, {UInt32}, {2, 2}},
+      {&kFill, {UInt8}, {16}},
+      {&kFill, {Complex128}, {1}, true},
+      {&kRamp, {Float16, Float64}},
+      {&kRamp, {Int8, Int64}},
   };
   for (const int architecture : {75, 90})  // without and with asynchronous copies
-    for (const gpu::KernelKey key : keys)
+    for (const KernelKey& key : keys)
       EXPECT_TRUE(compile(key, {architecture, kDriverVersion}).starts_with(kElfMagic))
           << to_text(key);
 }
 
 TEST_F(Nvrtc, GivesPtxForAGpuNewerThanItself) {
-  const std::string binary = compile({Ramp, Int8, Int64}, {990, 13990});
+  const std::string binary = compile({&kRamp, {Int8, Int64}}, {990, 13990});
   EXPECT_NE(binary.find(".entry isthmus_main"), std::string::npos);
 }
 

@@ -12,8 +12,12 @@
 //   select_bytes(low, high, selector)  four of eight bytes, by the selector's four nibbles
 //   start_copy(to, from), finish_copies()   from global to local memory, asynchronous if it can be
 //
-// and, if it also defines ISTHMUS_NATIVE_FLOAT16, native_widen and native_narrow, which must equal
-// widen and narrow for all but NaNs.
+// It may also define:
+//
+//   ISTHMUS_NATIVE_FLOAT16   with native_widen and native_narrow, which must equal widen and narrow
+//                            for all but NaNs
+//   ISTHMUS_SUB_GROUP_SIZE   with shuffle_word(word, thread): the word that `thread`, modulo that
+//                            size, passes. Every thread of a sub-group must make the call.
 #pragma once
 
 #include "backends/gpu/kernels/arguments.h"
