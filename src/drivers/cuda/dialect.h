@@ -15,6 +15,7 @@
   extern __shared__ __align__(16) char scratch[]; \
   follow_earlier_work();
 #define ISTHMUS_AFTER_KERNEL
+#define ISTHMUS_MATH(name) ::name
 #define ISTHMUS_NATIVE_FLOAT16
 #define ISTHMUS_SUB_GROUP_SIZE 32
 

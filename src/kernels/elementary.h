@@ -1,0 +1,79 @@
+// Roots, exponentials, logarithms, and the circular and hyperbolic functions.
+//
+// A functor that is one libm function for float and double names it as kLibm, by which the host
+// finds its vector form.
+#pragma once
+
+#include "kernels/complex_trigonometry.h"
+
+namespace isthmus::kernels {
+
+#define ISTHMUS_ELEMENTARY(Functor, function) \
+  struct Functor {                            \
+    static constexpr auto kLibm = #function;  \
+    template <class T>                        \
+    ISTHMUS_INLINE T operator()(T x) const {  \
+      return math::function(x);               \
+    }                                         \
+  };
+ISTHMUS_ELEMENTARY(Cbrt, cbrt)
+ISTHMUS_ELEMENTARY(Exp, exp)
+ISTHMUS_ELEMENTARY(Exp2, exp2)
+ISTHMUS_ELEMENTARY(Expm1, expm1)
+ISTHMUS_ELEMENTARY(Log, log)
+ISTHMUS_ELEMENTARY(Log1p, log1p)
+ISTHMUS_ELEMENTARY(Log2, log2)
+ISTHMUS_ELEMENTARY(Log10, log10)
+ISTHMUS_ELEMENTARY(Sin, sin)
+ISTHMUS_ELEMENTARY(Cos, cos)
+ISTHMUS_ELEMENTARY(Tan, tan)
+ISTHMUS_ELEMENTARY(Asin, asin)
+ISTHMUS_ELEMENTARY(Acos, acos)
+ISTHMUS_ELEMENTARY(Atan, atan)
+ISTHMUS_ELEMENTARY(Sinh, sinh)
+ISTHMUS_ELEMENTARY(Cosh, cosh)
+ISTHMUS_ELEMENTARY(Tanh, tanh)
+ISTHMUS_ELEMENTARY(Asinh, asinh)
+ISTHMUS_ELEMENTARY(Acosh, acosh)
+ISTHMUS_ELEMENTARY(Atanh, atanh)
+#undef ISTHMUS_ELEMENTARY
+
+struct Atan2 {
+  static constexpr auto kLibm = "atan2";
+
+  template <class T>
+  ISTHMUS_INLINE T operator()(T y, T x) const {
+    return math::atan2(y, x);
+  }
+};
+
+struct Sqrt {
+  template <class T>
+  ISTHMUS_INLINE T operator()(T x) const {
+    return math::sqrt(x);
+  }
+};
+
+struct Rsqrt {
+  template <class T>
+  ISTHMUS_INLINE T operator()(T x) const {
+    return 1 / math::sqrt(x);
+  }
+};
+
+struct Hypot {
+  template <class T>
+  ISTHMUS_INLINE T operator()(T x, T y) const {
+    return math::hypot(x, y);
+  }
+};
+
+struct LogAddExp {
+  template <class T>
+  ISTHMUS_INLINE T operator()(T x, T y) const {
+    const T gap = x == y ? T(0) : math::fabs(x - y);  // equal infinities have no difference
+    return (x > y ? x : y) + math::log1p(math::exp(-gap));
+  }
+};
+
+}  // namespace isthmus::kernels
