@@ -60,7 +60,7 @@ ISTHMUS_INLINE Complex<T> divide(Complex<T> z, Complex<T> w) {
   const bool by_zero = is_zero(w);
   const T divisor = by_zero ? T(0) : major + minor * slope;
   const T scale = above.back * below.there;
-  return {(by_zero ? a : real) / divisor * scale, (by_zero ? b : imag) / divisor * scale};
+  return {(by_zero ? z.real : real) / divisor * scale, (by_zero ? z.imag : imag) / divisor * scale};
 }
 
 // z / |z|. One infinite part decides the direction, and two give NaN.

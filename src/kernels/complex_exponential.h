@@ -21,7 +21,7 @@ ISTHMUS_OUTLINE Complex<T> from_polar(T modulus, T rest, T angle) {
 template <bool kBaseTwo, class T>
 ISTHMUS_OUTLINE Complex<T> exponential(T x, T angle) {
   if (is_infinite(x) && !is_finite(angle))
-    return x < 0 ? Complex<T>{0, copysign(T(0), angle)} : Complex<T>{x, not_a_number<T>()};
+    return x < 0 ? Complex<T>{0, angle < 0 ? -T(0) : T(0)} : Complex<T>{x, not_a_number<T>()};
   const bool halved = x > kSafeExponent<T>;
   const T exponent = halved ? x / 2 : x;
   const T modulus = kBaseTwo ? exp2(exponent) : exp(exponent);
@@ -52,26 +52,19 @@ ISTHMUS_OUTLINE Complex<T> expm1(Complex<T> z) {
   return {fma(growth, cos(z.imag), dip), exp(z.real) * sin(z.imag)};
 }
 
-// A sum, and what rounding took from it.
-template <class T>
-struct ExactSum {
-  T sum, error;
-};
-
-template <class T>
-ISTHMUS_INLINE ExactSum<T> add_square(ExactSum<T> total, T x) {
-  const T square = x * x;
-  const T sum = total.sum + square;
-  const T taken = sum - total.sum;
-  const T lost = (total.sum - (sum - taken)) + (square - taken);
-  return {sum, total.error + (lost + fma(x, x, -square))};
-}
-
-// log(1 + offset + x * x + y * y) / 2, where the last three terms may cancel.
+// log(1 + offset + x * x + y * y) / 2. The last three terms may cancel, and so may their rounding
+// errors, which are therefore summed with the same care.
 template <class T>
 ISTHMUS_INLINE T half_log1p_of_squares(T offset, T x, T y) {
-  const ExactSum<T> total = add_square(add_square(ExactSum<T>{offset, 0}, x), y);
-  return log1p(total.sum + total.error) / 2;
+  const Rounded<T> first = exact_sum(offset, x * x);
+  const Rounded<T> second = exact_sum(first.value, y * y);
+  const T errors[] = {first.error, second.error, fma(x, x, -(x * x)), fma(y, y, -(y * y))};
+  Rounded<T> total{second.value, 0};
+  for (const T error : errors) {
+    const Rounded<T> next = exact_sum(total.value, error);
+    total = {next.value, total.error + next.error};
+  }
+  return log1p(total.value + total.error) / 2;
 }
 
 // log |z|

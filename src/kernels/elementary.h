@@ -68,11 +68,16 @@ struct Hypot {
   }
 };
 
+// Where its two terms cancel, near exp(x) + exp(y) == 1, the error is that of the larger term.
 struct LogAddExp {
   template <class T>
   ISTHMUS_INLINE T operator()(T x, T y) const {
-    const T gap = x == y ? T(0) : math::fabs(x - y);  // equal infinities have no difference
-    return (x > y ? x : y) + math::log1p(math::exp(-gap));
+    const T larger = x > y ? x : y;
+    const math::Rounded<T> gap = math::exact_sum(x > y ? y : x, -larger);
+    const T ratio = math::exp(x == y ? T(0) : gap.value);  // equal infinities have no difference
+    // exp would magnify the rounding of a wide gap.
+    const T correction = math::fabs(gap.error) < 1 ? gap.error : T(0);
+    return larger + math::log1p(ratio + ratio * correction);
   }
 };
 

@@ -146,6 +146,19 @@ ISTHMUS_INLINE T larger_magnitude(T x, T y) {
   return fabs(x) > fabs(y) ? fabs(x) : fabs(y);
 }
 
+// A result, and what rounding took from it.
+template <class T>
+struct Rounded {
+  T value, error;
+};
+
+template <class T>
+ISTHMUS_INLINE Rounded<T> exact_sum(T x, T y) {
+  const T sum = x + y;
+  const T part_of_y = sum - x;
+  return {sum, (x - (sum - part_of_y)) + (y - part_of_y)};
+}
+
 // A power of two, and its reciprocal.
 template <class T>
 struct Scale {
