@@ -92,9 +92,15 @@ std::string binary_of(cl_program program) {
   return binary;
 }
 
+// Where float64 is absent even naming `double` is an error, and kernel headers name it to tell
+// types apart. What stands in for it has no arithmetic.
+constexpr const char* kNoFloat64 =
+    "struct AbsentFloat64 { unsigned long bits; };\n#define double AbsentFloat64\n";
+
 std::string compile_source(const Unit& unit, const std::string& source) {
   const Native native(unit);
-  std::array<const char*, 2> parts = {"#pragma OPENCL FP_CONTRACT OFF\n", source.c_str()};
+  std::array<const char*, 3> parts = {"#pragma OPENCL FP_CONTRACT OFF\n",
+                                      unit.has_float64 ? "" : kNoFloat64, source.c_str()};
   cl_int status = CL_SUCCESS;
   const Owned<cl_program> program(
       ISTHMUS_CL(clCreateProgramWithSource)(native.context.get(), parts.size(), parts.data(),
