@@ -29,7 +29,7 @@ class Nvrtc : public testing::Test {
 };
 
 TEST_F(Nvrtc, CompilesEveryFamily) {
-  const KernelKey& keys[] = {
+  const KernelKey keys[] = {
       {&kStrided, {Float16, Float32}, {4}},
       {&kStrided, {Complex128, Complex128}, {1}, true},
       {&kStrided, {Float8E4M3, Complex64}, {1}},
