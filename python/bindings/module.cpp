@@ -7,6 +7,7 @@ NB_MODULE(_core, module) {
   nb::set_leak_warnings(false);
 
   bind_interpreter(module);
+  install_blas();
   bind_dtypes(module);
   bind_queues(module);
   bind_devices(module);

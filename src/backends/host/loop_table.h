@@ -74,13 +74,19 @@ struct Carry {
   int64_t count;
 };
 
+struct ProductLoops;
+struct SelectLoops;
+
 using CastLoop = void (*)(std::byte* dst, const std::byte* src, int64_t count);
 
 struct LoopTable {
   // Changes whenever this file does, so that a stale shared object is refused.
-  static constexpr uint32_t kVersion = 2;
+  static constexpr uint32_t kVersion = 3;
   uint32_t version;
   int64_t vector_bytes;
+
+  const SelectLoops* select;
+  ProductLoops (*find_products)(DType);
 
   void (*move)(std::byte* dst, const std::byte* src, const Runs&, Lookahead&);
   // One run, whose whole lines bypass the cache. `fence` must follow before anybody is told.

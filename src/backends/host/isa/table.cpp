@@ -1,5 +1,6 @@
 // The one symbol that each instruction set's shared object exports.
 #include "backends/host/isa/loops.h"
+#include "backends/host/isa/select.h"
 #include "backends/host/isa/vector.h"
 
 namespace isthmus::host::isa {
@@ -7,6 +8,8 @@ namespace isthmus::host::isa {
 extern "C" [[gnu::visibility("default")]] constexpr LoopTable isthmus_host_loops = {
     .version = LoopTable::kVersion,
     .vector_bytes = kVectorBytes,
+    .select = &kSelectLoops,
+    .find_products = find_products,
     .move = move,
     .stream = stream,
     .stream_runs = stream_runs,

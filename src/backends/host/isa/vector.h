@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "backends/host/loop_table.h"
+#include "backends/host/unaligned.h"
 
 #if defined(__x86_64__)
 // GCC 12 mistakes the placeholders inside AVX-512 intrinsics for uninitialised values.
@@ -38,18 +39,6 @@ struct VectorOf {
 template <class T, int64_t Bytes = kVectorBytes>
 using Vector = typename VectorOf<T, Bytes>::Type;
 using Window = Vector<uint8_t, kWindowBytes>;
-
-template <class T>
-ISTHMUS_LOOP_INLINE T load(const std::byte* src) {
-  T value;
-  std::memcpy(&value, src, sizeof value);
-  return value;
-}
-
-template <class T>
-ISTHMUS_LOOP_INLINE void store(std::byte* dst, T value) {
-  std::memcpy(dst, &value, sizeof value);
-}
 
 // `Bytes` is a power of two.
 template <int64_t Bytes>

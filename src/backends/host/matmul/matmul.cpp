@@ -1,0 +1,188 @@
+// Choosing between BLAS and our own loops, and sharing the work among threads.
+#include "backends/host/block_grid.h"
+#include "backends/host/copy.h"
+#include "backends/host/execute.h"
+#include "backends/host/instruction_set.h"
+#include "backends/host/matmul/blas.h"
+#include "backends/host/select/scratch.h"
+#include "backends/host/traffic.h"
+#include "core/embedder.h"
+#include "core/error.h"
+#include "core/trace.h"
+
+namespace isthmus::host {
+namespace {
+
+// Amounts of work count the multiplications of one product.
+constexpr int64_t kTinyWork = 64;        // a call of BLAS, or packing a panel, would cost more
+constexpr int64_t kBlockWork = 1 << 16;  // enough to hide the cost of starting a block
+// BLAS does less than this on the calling thread, and more on threads of its own.
+constexpr int64_t kSerialBlasWork = 1 << 18;
+constexpr int64_t kSerialBlasVectorWork = 1 << 13;
+constexpr int kMostBlasCallers = 32;  // OpenBLAS keeps a buffer for each, in a table of fixed size
+// The part of left that a block reads stays in the second-level cache while right's panels pass.
+constexpr int64_t kBlockRows = 128;
+constexpr int64_t kBlockColumns = 512;
+
+int64_t times(int64_t a, int64_t b) {
+  constexpr int64_t kPlenty = int64_t{1} << 56;
+  return static_cast<int64_t>(std::min<__int128>(static_cast<__int128>(a) * b, kPlenty));
+}
+
+int64_t work_of(const MatmulTask& task) { return times(task.rows * task.columns, task.depth); }
+
+int threads_for(const MatmulTask& task, int max_threads) {
+  const int64_t elements = task.rows * task.columns + task.depth * (task.rows + task.columns);
+  const int64_t bytes = times(work_of(task) / 4 + elements, itemsize(task.dst.dtype));
+  return threads_worth_using(times(task.batch.product(), bytes), max_threads);
+}
+
+// Matrices that follow each other in left, and meet the same right, are one taller matrix.
+void fold_batch(MatmulTask& task) {
+  while (!task.batch.empty()) {
+    const int last = task.batch.size() - 1;
+    Dims& left = task.left.strides;
+    if (task.batch[last] > 1) {
+      if (task.right.strides[last] != 0) return;
+      if (task.rows == 1) left[last + 1] = left[last];
+      if (left[last] != task.rows * left[last + 1]) return;
+    }
+    task.rows *= task.batch[last];
+    task.batch.pop_back();
+    for (Operand* operand : {&task.dst, &task.left, &task.right}) {
+      std::copy(operand->strides.begin() + last + 1, operand->strides.end(),
+                &operand->strides[last]);
+      operand->strides.pop_back();
+    }
+    task.dst.strides[last] = task.columns;
+  }
+}
+
+Matrices matrices_of(const Operand& operand, int64_t rows, int64_t columns) {
+  const int64_t size = itemsize(operand.dtype);
+  const int rank = operand.strides.size();
+  return {operand.data, rank > 2 ? operand.strides[rank - 3] * size : 0,
+          rows > 1 ? operand.strides[rank - 2] * size : size,
+          columns > 1 ? operand.strides[rank - 1] * size : size};
+}
+
+// Calls loop(product) for blocks of dst that have at most so many rows and columns.
+template <class Loop>
+void walk(const MatmulTask& task, int64_t rows, int64_t columns, int threads, const Loop& loop) {
+  const int rank = task.batch.size();
+  Product whole{rank > 0 ? task.batch.back() : 1,
+                task.rows,
+                task.columns,
+                task.depth,
+                matrices_of(task.dst, task.rows, task.columns),
+                matrices_of(task.left, task.rows, task.depth),
+                matrices_of(task.right, task.depth, task.columns)};
+  const int64_t size = itemsize(task.dst.dtype);
+  whole.dst.row = task.columns * size;
+  const int64_t run = threads == 1 ? whole.count : divide_up(kBlockWork, work_of(task));
+
+  BlockGrid grid;
+  grid.cut(rank + 1, task.columns, columns);
+  grid.cut(rank, task.rows, rows);
+  for (int axis = rank - 1; axis >= 0; --axis)
+    grid.cut(axis, task.batch[axis], axis == rank - 1 ? run : 1);
+  walk_in_parallel(grid, threads, [&](BlockCursor& block, int64_t count) {
+    for (; count > 0; --count, block.advance()) {
+      Product part = whole;
+      for (int axis = 0; axis < rank; ++axis) {
+        part.dst.data += block.start(axis) * task.dst.strides[axis] * size;
+        part.left.data += block.start(axis) * task.left.strides[axis] * size;
+        part.right.data += block.start(axis) * task.right.strides[axis] * size;
+      }
+      const int64_t row = block.start(rank);
+      const int64_t column = block.start(rank + 1);
+      if (rank > 0) part.count = std::min(run, whole.count - block.start(rank - 1));
+      part.rows = std::min(rows, task.rows - row);
+      part.columns = std::min(columns, task.columns - column);
+      part.dst.data += row * whole.dst.row + column * size;
+      part.left.data += row * whole.left.row;
+      part.right.data += column * whole.right.column;
+      loop(part);
+    }
+  });
+}
+
+// An operand as BLAS needs it: itself, or a C-ordered stand-in that repeats no matrix.
+class BlasOperand {
+ public:
+  BlasOperand(Operand& operand, const Dims& batch, int64_t rows, int64_t columns) {
+    if (suits_blas(operand, rows, columns)) return;
+    original_ = operand;
+    shape_ = batch;
+    for (int axis = 0; axis < batch.size(); ++axis)
+      if (operand.strides[axis] == 0) shape_[axis] = 1;
+    shape_.push_back(rows);
+    shape_.push_back(columns);
+    const int64_t size = itemsize(operand.dtype);
+    operand.data = memory_.emplace(checked_size(shape_, size) * size).data();
+    operand.strides = dense_layout(shape_).strides;
+    for (int axis = 0; axis < batch.size(); ++axis)
+      if (shape_[axis] == 1) operand.strides[axis] = 0;
+    stand_in_ = operand;
+  }
+
+  void read() const { transfer(stand_in_, original_); }
+  void write() const { transfer(original_, stand_in_); }
+
+ private:
+  void transfer(const Operand& dst, const Operand& src) const {
+    if (!memory_) return;
+    CopyTask task{shape_, dst, src};
+    simplify(task);
+    copy(task);
+  }
+
+  Dims shape_;
+  Operand original_;
+  Operand stand_in_;
+  std::optional<Scratch> memory_;
+};
+
+void multiply_by_blas(MatmulTask& task, BlasLoop blas) {
+  ISTHMUS_TRACE("multiply with NumPy's BLAS");
+  const BlasOperand left(task.left, task.batch, task.rows, task.depth);
+  const BlasOperand right(task.right, task.batch, task.depth, task.columns);
+  const BlasOperand dst(task.dst, task.batch, task.rows, task.columns);
+  left.read();
+  right.read();
+  const bool has_vector = task.rows == 1 || task.columns == 1;
+  const bool is_serial = work_of(task) <= (has_vector ? kSerialBlasVectorWork : kSerialBlasWork);
+  walk(task, task.rows, task.columns, is_serial ? threads_for(task, kMostBlasCallers) : 1, blas);
+  dst.write();
+}
+
+void multiply_by_our_loops(const MatmulTask& task) {
+  const ProductLoops products = loops().find_products(task.dst.dtype);
+  if (!products.by_panels)
+    fail(RuntimeError, "the host has no matrix product of {}.", task.dst.dtype);
+  constexpr int64_t kNarrow = 4;
+  const int rank = task.batch.size();
+  const bool reads_in_order = task.left.strides[rank + 1] == 1 && task.right.strides[rank] == 1;
+  const bool by_elements = work_of(task) <= kTinyWork || task.columns < kNarrow ||
+                           (task.rows < kNarrow && reads_in_order);
+  walk(task, kBlockRows, kBlockColumns, threads_for(task, kMaxThreads),
+       by_elements ? products.by_elements : products.by_panels);
+}
+
+}  // namespace
+
+void execute(const MatmulTask& given) {
+  MatmulTask task = given;
+  fold_batch(task);
+  // NumPy does not give outer products to BLAS.
+  const bool wants_blas =
+      kind(task.dst.dtype) >= DTypeKind::Float && task.depth > 1 && work_of(task) > kTinyWork;
+  const BlasLoop blas = wants_blas ? find_blas(task.dst.dtype) : BlasLoop{};
+  const BlockingScope scope(is_long(times(task.batch.product(), work_of(task)) / 4));
+  if (blas.function)
+    multiply_by_blas(task, blas);
+  else
+    multiply_by_our_loops(task);
+}
+
+}  // namespace isthmus::host

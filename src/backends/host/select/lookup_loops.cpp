@@ -1,0 +1,166 @@
+#include "backends/host/select/lookup_loops.h"
+
+#include <algorithm>
+
+#include "backends/host/unaligned.h"
+
+namespace isthmus::host {
+namespace {
+
+using enum Direction;
+
+template <class Index>
+int64_t read_index(const std::byte* at) {
+  int64_t index = load<Index>(at);
+  asm("" : "+r"(index));  // or the compiler would be free to read it again after the check
+  return index;
+}
+
+// An index that is out of range gives `length` or more.
+uint64_t place_of(int64_t index, int64_t length) { return index + (index >> 63 & length); }
+
+// In integers, since a prefetch does not wait for the place to be checked.
+std::byte* address_of(const std::byte* table, uint64_t place, int64_t step) {
+  return reinterpret_cast<std::byte*>(reinterpret_cast<uintptr_t>(table) + place * step);
+}
+
+// By arithmetic, for a condition that no branch could predict.
+std::byte* choose(bool condition, std::byte* if_true, std::byte* if_false) {
+  const auto other = reinterpret_cast<uintptr_t>(if_false);
+  const uintptr_t difference = reinterpret_cast<uintptr_t>(if_true) ^ other;
+  return reinterpret_cast<std::byte*>(other ^ (difference & -static_cast<uintptr_t>(condition)));
+}
+
+template <Direction Way>
+[[gnu::always_inline]] inline void move(std::byte* direct, std::byte* table, size_t bytes) {
+  std::memcpy(Way == Gather ? direct : table, Way == Gather ? table : direct, bytes);
+}
+
+template <Direction Way, class Index, int64_t Bytes, bool Prefetching, bool OwnsAll>
+std::optional<int64_t> move_items_with(const LookupPlane& given) {
+  constexpr int64_t kAhead = 48;    // enough to hide a miss that goes to memory
+  const LookupPlane plane = given;  // a copy, which no store can be thought to change
+  const LookupAxis& inner = plane.inner;
+  std::byte discarded[Bytes];
+  const auto target = [&](const std::byte* table, uint64_t place) {
+    std::byte* found = address_of(table, place, plane.table_step);
+    return OwnsAll ? found
+                   : choose(place - plane.first_owned < plane.owned_count, found, discarded);
+  };
+  for (int64_t row = 0; row < plane.outer.length; ++row) {
+    std::byte* direct = plane.direct + row * plane.outer.direct;
+    const std::byte* table = plane.table + row * plane.outer.table;
+    const std::byte* indices = plane.indices + row * plane.outer.indices;
+    for (int64_t left = inner.length; left > 0; --left) {
+      if (Prefetching && left > kAhead) {
+        const int64_t later = load<Index>(indices + kAhead * inner.indices);
+        __builtin_prefetch(
+            target(table + kAhead * inner.table, place_of(later, plane.table_length)));
+      }
+      const int64_t index = read_index<Index>(indices);
+      const uint64_t place = place_of(index, plane.table_length);
+      if (place >= static_cast<uint64_t>(plane.table_length)) [[unlikely]]
+        return index;
+      move<Way>(direct, target(table, place), Bytes);
+      direct += inner.direct;
+      table += inner.table;
+      indices += inner.indices;
+    }
+  }
+  return std::nullopt;
+}
+
+template <Direction Way, class Index, int64_t Bytes>
+std::optional<int64_t> move_items(const LookupPlane& plane) {
+  if constexpr (Way == Scatter)
+    if (plane.owned_count < static_cast<uint64_t>(plane.table_length))
+      return move_items_with<Way, Index, Bytes, true, false>(plane);
+  return plane.prefetching ? move_items_with<Way, Index, Bytes, true, true>(plane)
+                           : move_items_with<Way, Index, Bytes, false, true>(plane);
+}
+
+template <Direction Way, class Index, int64_t Bytes>
+std::optional<int64_t> move_rows(const LookupPlane& given) {
+  constexpr int64_t kAhead = 12;
+  constexpr int64_t kPrefetchedBytes = 4 * kLineBytes;  // the hardware follows the rest of a row
+  const LookupPlane plane = given;
+  const LookupAxis& outer = plane.outer;
+  const LookupAxis& inner = plane.inner;
+  const int64_t row_bytes = inner.length * Bytes;
+  const bool is_run = inner.table == Bytes && inner.direct == Bytes;
+  const bool is_fill =
+      Way == Scatter && inner.table == Bytes && inner.direct == 0 && row_bytes >= kLineBytes;
+  const int64_t prefetched = inner.table == Bytes ? std::min(row_bytes, kPrefetchedBytes) : 1;
+  const auto is_owned = [&](uint64_t place) {
+    return place - plane.first_owned < plane.owned_count;
+  };
+
+  for (int64_t row = 0; row < outer.length; ++row) {
+    if (const int64_t later = row + kAhead; plane.prefetching && later < outer.length) {
+      const uint64_t place =
+          place_of(load<Index>(plane.indices + later * outer.indices), plane.table_length);
+      if (is_owned(place)) {
+        const std::byte* start =
+            address_of(plane.table + later * outer.table, place, plane.table_step);
+        for (int64_t at = 0; at < prefetched; at += kLineBytes) __builtin_prefetch(start + at);
+        __builtin_prefetch(start + prefetched - 1);
+      }
+    }
+    const int64_t index = read_index<Index>(plane.indices + row * outer.indices);
+    const uint64_t place = place_of(index, plane.table_length);
+    if (place >= static_cast<uint64_t>(plane.table_length)) return index;
+    if (!is_owned(place)) continue;
+    std::byte* direct = plane.direct + row * outer.direct;
+    std::byte* table = address_of(plane.table + row * outer.table, place, plane.table_step);
+    if (is_run) {
+      move<Way>(direct, table, row_bytes);
+    } else if (is_fill) {
+      plane.fill(table, direct, Bytes, inner.length, false);
+    } else {
+      for (int64_t i = 0; i < inner.length; ++i)
+        move<Way>(direct + i * inner.direct, table + i * inner.table, Bytes);
+    }
+  }
+  return std::nullopt;
+}
+
+template <class Index>
+std::optional<int64_t> check(const LookupPlane& plane) {
+  const auto length = static_cast<uint64_t>(plane.table_length);
+  for (int64_t row = 0; row < plane.outer.length; ++row) {
+    const std::byte* indices = plane.indices + row * plane.outer.indices;
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < plane.inner.length; ++i) {
+      const int64_t index = read_index<Index>(indices + i * plane.inner.indices);
+      if (index + length >= 2 * length) [[unlikely]]
+        return index;
+    }
+  }
+  return std::nullopt;
+}
+
+template <Direction Way, class Index, int64_t Bytes = 1>
+LookupLoop find_loop(Unit unit, int64_t item_bytes) {
+  if constexpr (Bytes < 16)
+    if (item_bytes > Bytes) return find_loop<Way, Index, 2 * Bytes>(unit, item_bytes);
+  return unit == Unit::Item ? move_items<Way, Index, Bytes> : move_rows<Way, Index, Bytes>;
+}
+
+template <Direction Way>
+LookupLoop find_loop(Unit unit, DType index_type, int64_t item_bytes) {
+  return index_type == DType::Int32 ? find_loop<Way, int32_t>(unit, item_bytes)
+                                    : find_loop<Way, int64_t>(unit, item_bytes);
+}
+
+}  // namespace
+
+LookupLoop find_lookup_loop(Direction direction, Unit unit, DType index_type, int64_t item_bytes) {
+  return direction == Gather ? find_loop<Gather>(unit, index_type, item_bytes)
+                             : find_loop<Scatter>(unit, index_type, item_bytes);
+}
+
+LookupLoop find_checking_loop(DType index_type) {
+  return index_type == DType::Int32 ? check<int32_t> : check<int64_t>;
+}
+
+}  // namespace isthmus::host

@@ -1,0 +1,79 @@
+// Binary searches in step with each other. They have no branch to mispredict, and their cache
+// misses overlap.
+#include <bit>
+#include <cmath>
+#include <limits>
+
+#include "backends/host/execute.h"
+#include "backends/host/select/pieces.h"
+#include "backends/host/traffic.h"
+#include "backends/host/unaligned.h"
+#include "core/embedder.h"
+#include "core/visit_dtype.h"
+
+namespace isthmus::host {
+namespace {
+
+constexpr int64_t kBatch = 32;
+
+// How many sorted elements come before each value, by the hardware's comparison.
+template <class T, bool Right>
+void search_batch(const SearchTask& task, const T* values, int64_t* places, int64_t count) {
+  const std::byte* sorted = task.sorted.data;
+  const auto step_past = [&](int64_t i, int64_t distance) {
+    const auto probe = load<T>(sorted + (places[i] + distance - 1) * sizeof(T));
+    places[i] += distance & -static_cast<int64_t>(Right ? probe <= values[i] : probe < values[i]);
+  };
+  std::fill_n(places, count, 0);
+  for (int64_t open = task.length; open > 1; open -= open / 2)
+    for (int64_t i = 0; i < count; ++i) step_past(i, open / 2);
+  for (int64_t i = 0; i < count; ++i) step_past(i, 1);
+}
+
+template <class T>
+int64_t place_of_nan(const SearchTask& task) {
+  int64_t place = task.length;
+  constexpr T kInfinity = std::numeric_limits<T>::infinity();
+  if (!task.right) search_batch<T, true>(task, &kInfinity, &place, 1);
+  return place;
+}
+
+template <class T>
+void search(const SearchTask& task, int64_t first, int64_t size) {
+  std::optional<int64_t> nan_place;
+  for (const int64_t end = first + size; first < end; first += kBatch) {
+    const int64_t count = std::min(kBatch, end - first);
+    T values[kBatch];
+    int64_t places[kBatch];
+    std::memcpy(values, task.values.data + first * sizeof(T), count * sizeof(T));
+    (task.right ? search_batch<T, true> : search_batch<T, false>)(task, values, places, count);
+    if constexpr (std::is_floating_point_v<T>) {
+      for (int64_t i = 0; i < count; ++i) {
+        if (!std::isnan(values[i])) continue;
+        if (!nan_place) nan_place = place_of_nan<T>(task);
+        places[i] = *nan_place;
+      }
+    }
+    std::memcpy(task.dst.data + first * sizeof(int64_t), places, count * sizeof(int64_t));
+  }
+}
+
+}  // namespace
+
+void execute(const SearchTask& task) {
+  using Loop = void (*)(const SearchTask&, int64_t, int64_t);
+  const Loop loop = visit_dtype(task.sorted.dtype, []<class T>(std::type_identity<T>) -> Loop {
+    if constexpr (std::is_arithmetic_v<T>)
+      return search<T>;
+    else
+      fail(RuntimeError, "a search needs integers, float32 or float64.");
+  });
+  constexpr int64_t kBytesPerProbe = 16;  // as many as a copy moves in that time
+  const auto probes =
+      task.size * static_cast<int>(std::bit_width(static_cast<uint64_t>(task.length)));
+  const Pieces pieces(task.size, threads_worth_using(probes * kBytesPerProbe, kMaxThreads));
+  const BlockingScope scope(is_long(probes));
+  pieces.for_each([&](int64_t, int64_t first, int64_t size) { loop(task, first, size); });
+}
+
+}  // namespace isthmus::host

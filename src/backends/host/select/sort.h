@@ -1,0 +1,57 @@
+// The ways to sort. A stable sort has one result, so the choice among them never shows.
+#pragma once
+
+#include "backends/host/select/loops.h"
+
+namespace isthmus::host {
+
+// Some consecutive rows of a SortTask, whose destinations are aligned.
+struct SortJob {
+  const SelectLoops* loops;
+  DType dtype;
+  int64_t rows;
+  int64_t length;
+  Row src;
+  std::byte* values;   // or null
+  int64_t* positions;  // or null
+  // For each row in turn. With one, a sort allocates nothing and never throws.
+  int threads;
+  std::byte* scratch;
+
+  // The same job for fewer rows.
+  SortJob slice(int64_t first, int64_t count) const {
+    SortJob part = *this;
+    part.rows = count;
+    part.src.elements += first * length * itemsize(dtype);
+    if (values) part.values += first * length * itemsize(dtype);
+    if (positions) part.positions += first * length;
+    return part;
+  }
+
+  // Short rows go through each step together, in a block that stays in the first-level cache.
+  int64_t rows_per_block() const {
+    constexpr int64_t kBlockWords = 1024;
+    return rows == 1 ? 1 : std::clamp<int64_t>(kBlockWords / length, 1, rows);
+  }
+  template <class Body>
+  void for_each_block(const Body& body) const {
+    for (int64_t first = 0, step = rows_per_block(); first < rows; first += step)
+      body(slice(first, std::min(step, rows - first)));
+  }
+};
+
+// For a job without positions. Equal elements are alike but for zeros and NaNs, so their keys go
+// through an unstable sort, and those two kinds are put back in order afterwards.
+void sort_values(const SortJob& job);
+int64_t value_sort_scratch(const SortJob& job);
+
+// For a job with positions. Each key is packed above its position, so that no two words are equal
+// and an unstable sort gives the stable order. It needs no scratch.
+void sort_positions(const SortJob& job);
+
+// For long rows of 8- and 16-bit elements: one pass counts each key, and another places them.
+bool suits_counting(const SortJob& job);
+void sort_by_counting(const SortJob& job);
+int64_t counting_sort_scratch(const SortJob& job);
+
+}  // namespace isthmus::host
