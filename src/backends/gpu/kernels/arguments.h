@@ -11,7 +11,9 @@ constexpr int kItemsPerThread = 4;
 // The widest access to memory.
 constexpr int kVectorBytes = 16;
 // The local memory that the functions of group.h need for values of this size.
-constexpr Int64 group_scratch_bytes(Int64 size) { return kGroupSize * ((size + 3) / 4 * 4); }
+ISTHMUS_INLINE constexpr Int64 group_scratch_bytes(Int64 size) {
+  return kGroupSize * ((size + 3) / 4 * 4);
+}
 
 // One digit of a flat index. Digit d stands for the position min(d * step, last): the last piece
 // of a cut axis moves back to overlap its neighbour, so all pieces are whole and need no bounds.
