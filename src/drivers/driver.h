@@ -79,6 +79,35 @@ typedef struct IsthmusLaunch {
 #define ISTHMUS_MAX_POINTERS 32
 #define ISTHMUS_KERNEL_NAME "isthmus_main"
 
+typedef enum IsthmusNumberType {
+  kIsthmusFloat16,
+  kIsthmusBFloat16,
+  kIsthmusFloat32,
+  kIsthmusFloat64,
+  kIsthmusComplex64,
+  kIsthmusComplex128,
+} IsthmusNumberType;
+
+// Matrices whose rows are contiguous, or if `transposed` whose columns are. Strides count elements.
+typedef struct IsthmusMatrices {
+  const void* data;
+  int64_t leading_stride;  // from one of those lines to the next: at least their length
+  int64_t batch_stride;    // not negative
+  int32_t transposed;
+} IsthmusMatrices;
+
+// dst = left @ right, `batch` times. Each result is C-contiguous. Halves accumulate in float32, and
+// nothing is computed with less precision than its type has.
+typedef struct IsthmusGemm {
+  IsthmusNumberType type;
+  int64_t batch, rows, columns, depth;  // above zero
+  IsthmusMatrices left, right;
+  void* dst;
+  int64_t dst_batch_stride;
+  void* workspace;  // the start of an allocation of device memory, for this product alone
+  size_t workspace_bytes;
+} IsthmusGemm;
+
 // What only a SYCL Driver has. Queues and contexts are pointers to sycl::queue and sycl::context,
 // and a stream other than zero is such a pointer too.
 //
@@ -155,6 +184,8 @@ typedef struct IsthmusDriver {
 
   // A Driver may end before any entry below, or leave it null.
   const IsthmusSyclEntries* sycl;
+  // By the vendor's library. Blocks while that loads. Unsupported for a product that it refuses.
+  IsthmusStatus (*gemm)(int32_t device, IsthmusStream stream, const IsthmusGemm* gemm);
 } IsthmusDriver;
 
 // What a plugin exports under this name: its Drivers from index 0, then null.

@@ -82,8 +82,7 @@ Nvrtc find_nvrtc(Target target) {
       if (nvrtc.architecture_for(target)) return nvrtc;
   }
 
-  std::vector<int> majors;
-  for (int major = target.driver_version / 1000; major >= 12; --major) majors.push_back(major);
+  const std::vector<int> majors = majors_for(target.driver_version);
   std::optional<Nvrtc> nvrtc;
   std::string refusals;
   const bool found = search_library("nvrtc", majors, [&](void* library, const std::string& folder) {

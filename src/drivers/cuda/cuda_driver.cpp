@@ -5,6 +5,7 @@
 
 #include "core/dlpack_devices.h"
 #include "core/error.h"
+#include "drivers/cuda/blas.h"
 #include "drivers/cuda/session.h"
 
 namespace isthmus::cuda {
@@ -275,6 +276,7 @@ constexpr IsthmusDriver kDriver = {
     .compile = compile_for,
     .load = load,
     .launch = launch,
+    .gemm = gemm,
 };
 
 }  // namespace

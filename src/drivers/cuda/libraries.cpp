@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <atomic>
 #include <filesystem>
-#include <vector>
 
 #include "core/format.h"
 #include "core/platform.h"
@@ -25,6 +24,12 @@ std::vector<std::string> toolkit_folders() {
 }  // namespace
 
 void set_library_finder(LibraryFinder finder) { library_finder = finder; }
+
+std::vector<int> majors_for(int driver_version) {
+  std::vector<int> majors;
+  for (int major = driver_version / 1000; major >= 12; --major) majors.push_back(major);
+  return majors;
+}
 
 bool search_library(const char* name, std::span<const int> majors, const LibraryJudge& accept) {
   std::vector<std::string> files;

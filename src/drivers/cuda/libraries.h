@@ -5,6 +5,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <vector>
 
 namespace isthmus::cuda {
 
@@ -12,6 +13,9 @@ namespace isthmus::cuda {
 // It is called on any thread, under no lock of ours and possibly inside a BlockingScope.
 using LibraryFinder = std::optional<std::string> (*)(const char* name);
 void set_library_finder(LibraryFinder finder);
+
+// The major versions of CUDA that a driver runs and we support, the newest first.
+std::vector<int> majors_for(int driver_version);
 
 // Offers each copy of lib<name>.so.<major> to `accept` until it takes one: those that the process
 // has loaded, the finder's, those on the loader's path, then a toolkit's. `folder` is empty where
