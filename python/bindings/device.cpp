@@ -35,8 +35,10 @@ void synchronize(nb::handle target) {
   if (const auto* object = find<ArrayObject>(target)) {
     object->array.queue->wait();
     object->array.buffer->uses().wait(Access::Write);
+    object->array.device().raise_deferred_error();
   } else if (const auto* queue = find<QueueObject>(target)) {
     queue->queue->wait();
+    queue->queue->device().raise_deferred_error();
   } else if (const auto* event = find<EventObject>(target)) {
     event->event->wait();
   } else if (is_array(target)) {

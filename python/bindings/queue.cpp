@@ -62,6 +62,7 @@ void bind_queues(nb::module_& module) {
           "wait",
           [](const QueueObject& self) {
             self.queue->wait();
+            self.queue->device().raise_deferred_error();
             collect_releases();
           },
           "Block until the work queued so far is done.")

@@ -52,8 +52,10 @@ class Buffer {
   }
   // Blocks until the host may make the access. A driver's memory may be absent in a forked child.
   void wait_for_host(Access access) {
-    if (!device_.is_host()) device_.refuse_if_inherited();
+    if (device_.is_host()) return uses_.wait(access);
+    device_.refuse_if_inherited();
     uses_.wait(access);
+    device_.raise_deferred_error();
   }
   void begin_host_export() { ++host_exports_; }
   void end_host_export() { --host_exports_; }

@@ -78,6 +78,9 @@ class Device {
   virtual const QueuePtr& all_streams() = 0;
   // Waits for every stream of the device. Does nothing if the device was never used.
   virtual void synchronize() = 0;
+  // Raises, once, the IndexError of work that has run. It ends every wait that the user can see,
+  // and no other: not those of a destructor, a pool or the release watcher.
+  virtual void raise_deferred_error() {}
 
   // A Block of at least `bytes` (> 0) that work on `queue` may use at once, as may the host if it
   // can reach that kind. Its data is null if memory has run out. `alignment` is a power of two.

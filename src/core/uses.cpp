@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/device.h"
 #include "core/fork.h"
 
 namespace isthmus {
@@ -64,6 +65,7 @@ void UseLog::wait_for_conflicts(Access access) {
   const std::vector<Use> uses = conflicts(access);
   for (const Use& use : uses) use.queue->wait(use.ticket);
   forget(uses);
+  for (const Use& use : uses) use.queue->device().raise_deferred_error();
 }
 
 // `finished` keeps each Queue alive, so none is destroyed under the lock.

@@ -83,6 +83,7 @@ void GpuDevice::forget_queue(IsthmusStream stream) {
 void GpuDevice::synchronize() {
   all_streams_->wait();
   for (Pool& pool : pools_) pool.trim();
+  raise_deferred_error();
 }
 
 Block GpuDevice::allocate(size_t bytes, UsmKind kind, size_t alignment, Queue& queue) {

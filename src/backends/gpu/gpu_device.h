@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "backends/gpu/gpu_queue.h"
+#include "backends/gpu/index_errors.h"
 #include "backends/gpu/kernel_cache.h"
 #include "backends/gpu/pool.h"
 
@@ -25,6 +26,7 @@ class GpuDevice final : public Device {
   QueuePtr adopt_queue(NativeHandle stream, std::shared_ptr<void> keep_alive) override;
   const QueuePtr& all_streams() override { return all_streams_; }
   void synchronize() override;
+  void raise_deferred_error() override { index_errors_.raise_if_any(); }
 
   Block allocate(size_t bytes, UsmKind kind, size_t alignment, Queue& queue) override;
   void deallocate(const Block& block, std::vector<Use> uses) noexcept override;
@@ -33,6 +35,7 @@ class GpuDevice final : public Device {
 
   const Context& context() const { return context_; }
   KernelCache& kernels() { return kernels_; }
+  IndexErrors& index_errors() { return index_errors_; }
   Pool& staging_pool() { return pools_.back(); }
   // Guards the table of queues and each queue's events.
   ForkSafeMutex& mutex() { return mutex_; }
@@ -47,6 +50,7 @@ class GpuDevice final : public Device {
   Ledger ledger_;
   std::array<Pool, 4> pools_;  // by UsmKind, then staging
   KernelCache kernels_;
+  IndexErrors index_errors_{context_};
   std::unordered_map<IsthmusStream, std::weak_ptr<GpuQueue>> queues_;
   QueuePtr default_queue_;
   QueuePtr all_streams_;

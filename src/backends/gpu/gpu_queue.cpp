@@ -23,6 +23,7 @@ class GpuEvent final : public Event {
   void wait() override {
     ISTHMUS_TRACE("wait for an event on {}", device_);
     fence_->wait();
+    device_.raise_deferred_error();
   }
   double seconds_since(Event& start) override {
     start.wait();

@@ -114,6 +114,7 @@ void transfer_staged(GpuQueue& queue, const Parcel& parcel, End host_end) {
       stager.download(waves[wave], device.wire(wave));
     }
   }
+  if (host_end == End::Destination) queue.device().raise_deferred_error();
 }
 
 // Through blocks on the host, which works between any two devices of any Drivers.
