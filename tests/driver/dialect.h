@@ -7,6 +7,7 @@
 #define ISTHMUS_GLOBAL
 #define ISTHMUS_LOCAL
 #define ISTHMUS_SUB_GROUP_SIZE EmulatedThread::kSubGroupSize
+#define ISTHMUS_MATCHES_LANES
 #define ISTHMUS_KERNEL static void
 #define ISTHMUS_LAST_PARAMETER(type) const type& arguments
 #define ISTHMUS_BEGIN_KERNEL char* scratch = current_thread->local_memory;
@@ -47,6 +48,22 @@ ISTHMUS_INLINE UInt32 thread_index() { return current_thread->index; }
 ISTHMUS_INLINE void group_barrier() { current_thread->barrier(); }
 ISTHMUS_INLINE UInt32 shuffle_word(UInt32 word, Int32 thread) {
   return current_thread->exchange(word)[thread & (EmulatedThread::kSubGroupSize - 1)];
+}
+ISTHMUS_INLINE void sub_group_barrier() { current_thread->exchange(0); }
+ISTHMUS_INLINE void increment_local(UInt32* address) { ++*address; }
+
+// The builtin would need a library.
+ISTHMUS_INLINE UInt32 count_bits(UInt32 word) {
+  UInt32 count = 0;
+  for (; word != 0; word &= word - 1) ++count;
+  return count;
+}
+
+inline UInt32 matching_lanes(UInt32 byte) {
+  const unsigned* bytes = current_thread->exchange(byte);
+  UInt32 lanes = 0;
+  for (int i = 0; i < EmulatedThread::kSubGroupSize; ++i) lanes |= UInt32{bytes[i] == byte} << i;
+  return lanes;
 }
 
 ISTHMUS_INLINE UInt32 multiply_high(UInt32 a, UInt32 b) { return UInt64{a} * b >> 32; }

@@ -23,6 +23,11 @@ class Kernel {
     launch(queue, groups, local_bytes, std::span(pointers),
            std::as_bytes(std::span(&arguments, 1)));
   }
+  void launch(const GpuQueue& queue, const Launch& lowered,
+              std::initializer_list<const void*> pointers) const {
+    launch(queue, lowered.groups, lowered.local_bytes, std::span(pointers),
+           std::span(lowered.arguments, lowered.argument_bytes));
+  }
 
  private:
   KernelKey key_;

@@ -13,8 +13,10 @@ namespace isthmus::gpu {
 
 extern const Family kStrided, kTiled, kTranspose, kFill, kRamp;
 
+inline constexpr int64_t kItemsPerGroup = kernels::kGroupSize * kernels::kItemsPerThread;
+
 struct Launch {
-  using Largest = kernels::Arguments<kernels::TiledHeader, int64_t>;
+  using Largest = kernels::Arguments<std::array<std::byte, 128>, int64_t>;
 
   Launch() {}  // NOLINT(modernize-use-equals-default): that would zero `arguments`
 

@@ -12,8 +12,6 @@ namespace {
 
 using kernels::kVectorBytes;
 
-constexpr int64_t kItemsPerGroup = kernels::kGroupSize * kernels::kItemsPerThread;
-
 bool only_moves_bits(DType to, DType from) {
   if (to == from) return to != DType::Bool;
   return is_integer(to) && is_integer(from) && itemsize(to) == itemsize(from);

@@ -18,6 +18,7 @@
 #define ISTHMUS_MATH(name) ::name
 #define ISTHMUS_NATIVE_FLOAT16
 #define ISTHMUS_SUB_GROUP_SIZE 32
+#define ISTHMUS_MATCHES_LANES
 
 namespace isthmus::kernels {
 
@@ -37,6 +38,31 @@ ISTHMUS_INLINE UInt32 thread_index() { return threadIdx.x; }
 ISTHMUS_INLINE void group_barrier() { __syncthreads(); }
 ISTHMUS_INLINE UInt32 shuffle_word(UInt32 word, Int32 thread) {
   return __shfl_sync(~0U, word, thread);
+}
+ISTHMUS_INLINE void sub_group_barrier() { __syncwarp(); }
+ISTHMUS_INLINE UInt32 count_bits(UInt32 word) { return __popc(word); }
+ISTHMUS_INLINE void increment_local(UInt32* address) { atomicAdd(address, 1U); }
+
+// The threads whose word has the same value of `bit`.
+ISTHMUS_INLINE UInt32 agreeing_lanes(UInt32 word, int bit) {
+  UInt32 lanes;
+  asm volatile(
+      "{ .reg .pred p; and.b32 %0, %1, %2; setp.ne.u32 p, %0, 0;"
+      "  vote.sync.ballot.b32 %0, p, -1; @!p not.b32 %0, %0; }"
+      : "=r"(lanes)
+      : "r"(word), "r"(1 << bit));
+  return lanes;
+}
+
+// By a vote on each bit, since the match instruction takes a turn for each distinct value.
+ISTHMUS_INLINE UInt32 matching_lanes(UInt32 byte) {
+  UInt32 lanes = ~0U;
+#pragma unroll
+  for (int bit = 0; bit < 8; bit += 2)
+    asm("lop3.b32 %0, %0, %1, %2, 0x80;"  // the and of all three
+        : "+r"(lanes)
+        : "r"(agreeing_lanes(byte, bit)), "r"(agreeing_lanes(byte, bit + 1)));
+  return lanes;
 }
 
 ISTHMUS_INLINE UInt32 multiply_high(UInt32 a, UInt32 b) { return __umulhi(a, b); }

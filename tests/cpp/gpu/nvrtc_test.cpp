@@ -1,5 +1,6 @@
 // Compiles every kernel family with the real NVRTC, which needs no GPU.
 #include "backends/gpu/launch.h"
+#include "backends/gpu/selection_families.h"
 #include "drivers/cuda/compiler.h"
 #include "drivers/cuda/cuda_driver.h"
 #include "gpu/support.h"
@@ -49,6 +50,29 @@ TEST_F(Nvrtc, CompilesEveryFamily) {
     for (const KernelKey& key : keys)
       EXPECT_TRUE(compile(key, {architecture, kDriverVersion}).starts_with(kElfMagic))
           << to_text(key);
+}
+
+TEST_F(Nvrtc, CompilesTheSelectionFamilies) {
+  const KernelKey keys[] = {
+      {&kCountSelected},
+      {&kMoveSelected, {UInt64}},
+      {&kMoveSelected, {Complex128}},
+      {&kCheckIndices},
+      {&kLookUp, {UInt8}, {0}, true},
+      {&kLookUp, {Complex128}, {1}},
+      {&kSortByCounting, {Bool}, {4}},
+      {&kSortInTile, {Float64}, {16}},
+      {&kCountDigits, {BFloat16}, {16}},
+      {&kMoveByDigit, {Float32, UInt32}, {16, 0}},
+      {&kMoveByDigit, {UInt8, UInt64}, {16, 1}},
+      {&kSearch, {Int16}},
+      {&kMultiplyThin, {Complex128, Complex128}, {}, true},
+      {&kMultiplyThin, {Bool, UInt32}},
+      {&kMultiplyTiled, {Float16, Float32}},
+      {&kMultiplyTiled, {UInt64, UInt64}, {}, true},
+  };
+  for (const KernelKey& key : keys)
+    EXPECT_TRUE(compile(key, {75, kDriverVersion}).starts_with(kElfMagic)) << to_text(key);
 }
 
 TEST_F(Nvrtc, GivesPtxForAGpuNewerThanItself) {

@@ -18,6 +18,9 @@
 //                            for all but NaNs
 //   ISTHMUS_SUB_GROUP_SIZE   with shuffle_word(word, thread): the word that `thread`, modulo that
 //                            size, passes. Every thread of a sub-group must make the call.
+//   ISTHMUS_MATCHES_LANES    for sub-groups of 32, with matching_lanes(byte): a bit for each thread
+//                            that passes the same; sub_group_barrier(), which orders their local
+//                            memory; count_bits(word); and increment_local(address), an atomic.
 #pragma once
 
 #include "backends/gpu/kernels/arguments.h"

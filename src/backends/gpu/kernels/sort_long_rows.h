@@ -1,0 +1,158 @@
+// One pass of a radix sort over rows that are longer than a tile. The first kernel counts digits, a
+// running sum of the counts tells where each tile's go, and the second moves them there. No group
+// waits for another.
+//
+// `counts` and its running sum, `ends`, go by row, then digit, then band. `remaining` goes by tile,
+// then digit: the items from the start of the tile to the end of its band.
+#pragma once
+
+#include "backends/gpu/kernels/radix.h"
+
+namespace isthmus::kernels {
+
+template <class T>
+ISTHMUS_INLINE UInt32 digit_of(SortKey<T> bits, const RadixArguments& arguments) {
+  return (UInt32(key_of<T>(bits, 0) >> arguments.shift) ^ arguments.flip) % kDigits;
+}
+
+template <int kItems>
+ISTHMUS_INLINE Int32 items_in_tile(UInt32 tile, Int64 length) {
+  const Int64 left = length - Int64(tile) * (kGroupSize * kItems);
+  return left < kGroupSize * kItems ? left : kGroupSize * kItems;
+}
+
+// A whole tile has code of its own, here and in write_tile, since checks would be much of the work.
+template <class T, int kItems, bool kWhole = false>
+ISTHMUS_INLINE void read_tile(ISTHMUS_GLOBAL const SortKey<T>* tile, Int32 size,
+                              const RadixArguments& arguments, SortKey<T> (&values)[kItems],
+                              UInt32 (&digits)[kItems]) {
+  if constexpr (!kWhole) {
+    if (size == kGroupSize * kItems)
+      return read_tile<T, kItems, true>(tile, size, arguments, values, digits);
+  }
+  const Int32 first = first_in_tile<kItems>();
+  ISTHMUS_GLOBAL const SortKey<T>* mine = tile + first;
+#pragma unroll
+  for (int i = 0; i < kItems; ++i)
+    values[i] = kWhole || i * kSegmentThreads < size - first ? mine[i * kSegmentThreads] : 0;
+#pragma unroll
+  for (int i = 0; i < kItems; ++i)
+    digits[i] = kWhole || i * kSegmentThreads < size - first ? digit_of<T>(values[i], arguments)
+                                                             : kLastDigit;
+}
+
+template <class T, int kItems>
+ISTHMUS_INLINE void count_digits(ISTHMUS_GLOBAL char* counts, ISTHMUS_GLOBAL char* remaining,
+                                 ISTHMUS_GLOBAL const char* src, const RadixArguments& arguments,
+                                 ISTHMUS_LOCAL char* scratch) {
+  constexpr Int64 kTile = kGroupSize * kItems;
+  const UInt32 digit = thread_index();
+  const Int64 row = group_index() / arguments.bands;
+  const UInt32 band = group_index() % arguments.bands;
+  const UInt32 first_tile = band * arguments.tiles_per_band;
+  const UInt32 band_end = first_tile + arguments.tiles_per_band;
+
+  UInt32 count = 0;
+#pragma unroll 1
+  for (UInt32 tile = band_end < arguments.tiles ? band_end : arguments.tiles;
+       tile-- > first_tile;) {
+    const Int32 size = items_in_tile<kItems>(tile, arguments.length);
+    SortKey<T> values[kItems];
+    UInt32 digits[kItems];
+    read_tile<T, kItems>(
+        (ISTHMUS_GLOBAL const SortKey<T>*)src + (row * arguments.length + tile * kTile), size,
+        arguments, values, digits);
+    count += count_in_tile<kItems>(digits, scratch) - (digit == kLastDigit ? kTile - size : 0);
+    ((ISTHMUS_GLOBAL UInt16*)remaining)[(row * arguments.tiles + tile) * kDigits + digit] = count;
+  }
+  ((ISTHMUS_GLOBAL UInt32*)counts)[(row * kDigits + digit) * arguments.bands + band] = count;
+}
+
+// A tile in local memory, in the order of its digits. A Place can count all the rows' items.
+template <class T, class Place>
+struct OrderedTile {
+  ISTHMUS_LOCAL Place* moves;  // by digit: from a place here to the one in the destination
+  ISTHMUS_LOCAL SortKey<T>* values;
+  ISTHMUS_LOCAL Place* positions;
+};
+
+template <class T, class Place, int kItems, bool kHasPositions, bool kWhole = false>
+ISTHMUS_INLINE void write_tile(ISTHMUS_GLOBAL char* values, ISTHMUS_GLOBAL char* positions,
+                               OrderedTile<T, Place> tile, Int32 size,
+                               const RadixArguments& arguments) {
+  if constexpr (!kWhole) {
+    if (size == kGroupSize * kItems)
+      return write_tile<T, Place, kItems, kHasPositions, true>(values, positions, tile, size,
+                                                               arguments);
+  }
+  constexpr int kUnrolled = kWhole ? kItems : 1;
+#pragma unroll kUnrolled
+  for (int i = 0; i < kItems; ++i) {
+    const Int32 item = thread_index() + i * kGroupSize;
+    if (!kWhole && item >= size) break;
+    const SortKey<T> value = tile.values[item];
+    const Place place = tile.moves[digit_of<T>(value, arguments)] + item;
+    if (!kHasPositions || arguments.writes_values)
+      ((ISTHMUS_GLOBAL SortKey<T>*)values)[place] = value;
+    if constexpr (kHasPositions) {
+      const Place position = tile.positions[item];
+      if (arguments.is_last)
+        ((ISTHMUS_GLOBAL Int64*)positions)[place] = position;
+      else
+        ((ISTHMUS_GLOBAL Place*)positions)[place] = position;
+    }
+  }
+}
+
+// The first pass makes the positions, and the last widens them.
+template <class T, class Place, int kItems, int kHasPositions>
+ISTHMUS_INLINE void move_by_digit(ISTHMUS_GLOBAL char* dst, ISTHMUS_GLOBAL char* dst_positions,
+                                  ISTHMUS_GLOBAL const char* src,
+                                  ISTHMUS_GLOBAL const char* src_positions,
+                                  ISTHMUS_GLOBAL const char* ends,
+                                  ISTHMUS_GLOBAL const char* remaining,
+                                  const RadixArguments& arguments, ISTHMUS_LOCAL char* scratch) {
+  using Bits = SortKey<T>;
+  constexpr Int64 kTile = kGroupSize * kItems;
+  const Int32 thread = thread_index();
+  const Int64 row = group_index() / arguments.tiles;
+  const UInt32 tile = group_index() % arguments.tiles;
+  const Int64 tile_start = row * arguments.length + tile * kTile;
+  const Int32 size = items_in_tile<kItems>(tile, arguments.length);
+
+  const Int64 band = (row * kDigits + thread) * arguments.bands + tile / arguments.tiles_per_band;
+  const Place band_end = ((ISTHMUS_GLOBAL const Int64*)ends)[band];
+  const UInt16 to_band_end =
+      ((ISTHMUS_GLOBAL const UInt16*)remaining)[Int64(group_index()) * kDigits + thread];
+  Bits values[kItems];
+  UInt32 places[kItems];
+  read_tile<T, kItems>((ISTHMUS_GLOBAL const Bits*)src + tile_start, size, arguments, values,
+                       places);
+  const UInt32 start = place_by_digit<kItems>(places, scratch);
+
+  OrderedTile<T, Place> ordered;
+  ordered.moves = (ISTHMUS_LOCAL Place*)(scratch + kRankingBytes);
+  ordered.values = (ISTHMUS_LOCAL Bits*)(ordered.moves + kDigits);
+  ordered.positions = (ISTHMUS_LOCAL Place*)(ordered.values + kTile);
+  ordered.moves[thread] = band_end - to_band_end - start;
+#pragma unroll
+  for (int i = 0; i < kItems; ++i) ordered.values[places[i]] = values[i];
+  if constexpr (kHasPositions) {
+    const Int32 first = first_in_tile<kItems>();
+    ISTHMUS_GLOBAL const Place* mine =
+        (ISTHMUS_GLOBAL const Place*)src_positions + (tile_start + first);
+    const Int32 to_read = arguments.shift == 0 ? 0 : size - first;
+    Place positions[kItems];
+#pragma unroll
+    for (int i = 0; i < kItems; ++i)
+      positions[i] = i * kSegmentThreads < to_read
+                         ? mine[i * kSegmentThreads]
+                         : Place(tile * kTile) + first + i * kSegmentThreads;
+#pragma unroll
+    for (int i = 0; i < kItems; ++i) ordered.positions[places[i]] = positions[i];
+  }
+  group_barrier();
+  write_tile<T, Place, kItems, kHasPositions>(dst, dst_positions, ordered, size, arguments);
+}
+
+}  // namespace isthmus::kernels
