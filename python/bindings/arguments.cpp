@@ -1,5 +1,6 @@
 #include "bindings/arguments.h"
 
+#include "bindings/sycl.h"
 #include "core/registry.h"
 
 namespace isthmus::python {
@@ -72,13 +73,14 @@ std::optional<UsmKind> parse_usm_kind(nb::handle value) {
 }
 
 Destination parse_destination(nb::handle value) {
-  static const Helper device_filter("isthmus._spellings", "device_filter");
+  static const Helper device_spelling("isthmus._spellings", "device_spelling");
   if (value.is_none()) return {};
   if (const auto* device = find<DeviceObject>(value))
     return {&device->queue->device(), device->queue};
   if (const auto* queue = find<QueueObject>(value)) return {&queue->queue->device(), queue->queue};
-  const nb::object filter = PyUnicode_Check(value.ptr()) ? nb::borrow(value) : device_filter(value);
-  return {&select_device(parse_text(filter, "device"))};
+  if (PyUnicode_Check(value.ptr())) return {&select_device(parse_text(value, "device"))};
+  if (is_sycl_object(value)) return parse_sycl_object(value);
+  return parse_destination(device_spelling(value));
 }
 
 Order parse_order(nb::handle value) {

@@ -55,8 +55,9 @@ bool may_fall_back(const nb::python_error& error) {
 // A producer's refusal moves on to the next protocol. Our own refusal of what it delivered is
 // final.
 std::optional<Source> try_protocols(const Attempt& attempt) {
-  constexpr std::array kProtocols{import_dlpack, import_cuda_interface, import_array_interface,
-                                  import_buffer, import_arrow,          import_array_method};
+  constexpr std::array kProtocols{
+      import_dlpack, import_sycl_interface, import_cuda_interface, import_array_interface,
+      import_buffer, import_arrow,          import_array_method};
   std::optional<nb::python_error> first_refusal;
   for (const auto protocol :
        std::span(kProtocols).first(attempt.options.dlpack_only ? 1 : kProtocols.size())) {
@@ -124,9 +125,9 @@ Source import_any(nb::handle object, const ImportOptions& options) {
 bool is_array(nb::handle object) {
   if (PyObject_CheckBuffer(object.ptr()) || find<MemoryObject>(object)) return true;
   if (PyType_Check(object.ptr())) return false;
-  for (const char* name :
-       {"__dlpack__", "__array__", "__arrow_c_array__", "__arrow_c_device_array__",
-        "__arrow_c_stream__", "__array_interface__", "__cuda_array_interface__"})
+  for (const char* name : {"__dlpack__", "__array__", "__arrow_c_array__",
+                           "__arrow_c_device_array__", "__arrow_c_stream__", "__array_interface__",
+                           "__cuda_array_interface__", "__sycl_usm_array_interface__"})
     if (find_attribute(object, nb::str(name)).is_valid()) return true;
   return route_for(object)->arrays_only;
 }

@@ -138,6 +138,8 @@ void bind_memory(nb::module_& module) {
       .def_prop_ro("device",
                    [](const MemoryObject& self) { return DeviceObject{self.bytes.queue}; })
       .def_prop_ro("queue", [](const MemoryObject& self) { return QueueObject{self.bytes.queue}; })
+      .def_prop_ro("__sycl_usm_array_interface__",
+                   [](MemoryObject& self) { return sycl_interface(self.bytes, self.lease); })
       .def("copy_to_host", copy_to_host, "obj"_a = nb::none(),
            "Copy the bytes to the front of `obj`, or to a new NumPy uint8 array, and return that.")
       .def(

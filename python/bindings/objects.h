@@ -18,6 +18,7 @@ struct ArrayObject {
 
 struct MemoryObject {
   Array bytes;
+  std::shared_ptr<Lease> lease;  // as in ArrayObject
 };
 
 struct DTypeObject {

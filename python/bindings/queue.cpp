@@ -3,12 +3,23 @@
 #include <nanobind/stl/string.h>
 
 #include "bindings/arguments.h"
+#include "bindings/sycl.h"
 
 namespace isthmus::python {
 namespace {
 
+QueueObject from_sycl(nb::handle object, nb::handle device) {
+  const QueuePtr queue = parse_sycl_object(object).queue;
+  if (!queue) fail(TypeError, "from_native takes a SYCL queue, not a context.");
+  if (!device.is_none() && parse_destination(device).device != &queue->device())
+    fail(ValueError, "the queue is on {}, not {}. Leave device= out.", queue->device(),
+         describe(device));
+  return {queue};
+}
+
 QueueObject from_native(nb::handle stream, nb::handle device) {
   static const Helper native_stream("isthmus._spellings", "native_stream");
+  if (is_sycl_object(stream)) return from_sycl(stream, device);
   const nb::object parts = native_stream(stream);
   const Destination destination =
       parse_destination(device.is_none() ? nb::object(parts[1]) : device);
@@ -51,13 +62,18 @@ void bind_queues(nb::module_& module) {
                 QueueObject{queue_for_new(parse_destination(device))->device().create_queue()};
           },
           "device"_a = nb::none(), "A new queue, whose work may overlap that of others.")
-      .def_static("from_native", from_native, "stream"_a, "device"_a = nb::none(),
-                  "The queue for a PyTorch or CuPy stream, an object with __cuda_stream__, or a "
-                  "handle. An object is kept alive; a bare handle must outlive the queue.")
+      .def_static(
+          "from_native", from_native, "stream"_a, "device"_a = nb::none(),
+          "The queue for a PyTorch or CuPy stream, a SYCL queue, an object with __cuda_stream__, "
+          "or a handle. An object is kept alive; a bare handle must outlive the queue.")
       .def_prop_ro("device", [](const QueueObject& self) { return DeviceObject{self.queue}; })
       .def_prop_ro(
           "native_handle", [](const QueueObject& self) { return self.queue->native_handle(); },
-          "The CUDA stream as an integer; 0 is the default stream, and any host queue.")
+          "The CUDA stream, or the address of the sycl::queue; 0 is a device's default queue, and "
+          "any host queue.")
+      .def(
+          "_get_capsule", [](const QueueObject& self) { return sycl_queue_capsule(*self.queue); },
+          "A new SyclQueueRef capsule, which dpctl.SyclQueue takes.")
       .def(
           "wait",
           [](const QueueObject& self) {

@@ -20,7 +20,7 @@ def view(array: _core.Array) -> NDArray[Any]:
 
 def array_method(array: _core.Array, dtype: Any, copy: bool | None) -> NDArray[Any]:
     """`Array.__array__`."""
-    if array.usm_type == "device" and array.device.backend != "host":
+    if array.usm_type == "device" and array.device.type != "cpu":
         raise TypeError(
             f"the array is on {array.device}, and data never moves to the host implicitly. Use "
             "isthmus.to(x, 'numpy')."

@@ -73,6 +73,8 @@ class PyTorch(Library):
             )
         if tensor.layout != torch.strided or tensor.is_nested:
             raise BufferError("the tensor is not dense. Call to_dense() or to_padded_tensor().")
+        if tensor.is_xpu:  # its __dlpack__ takes no SYCL queue to order
+            torch.xpu.synchronize(tensor.device)
         if not (tensor.is_conj() or tensor.is_neg()):
             return tensor
         stored = tensor.conj() if tensor.is_conj() else tensor
@@ -158,6 +160,32 @@ class CuPy(Library):
             return cupy.from_dlpack(array)
 
 
+class DpctlMemory(Library):
+    name = "dpctl.memory"
+    packages = ("dpctl.memory", "dpnp.memory")
+
+    def prepare(self, memory: Any) -> object:
+        return _module("isthmus._sycl").WritableMemory(memory)
+
+
+class Dpnp(Library):
+    name = "dpnp"
+    packages = ("dpnp",)
+
+    def intake(self) -> Intake:
+        _module("dpnp")
+        return Intake(
+            strides="any",
+            dtypes=STANDARD_DTYPES,
+            respects_read_only=True,
+            can_use=lambda backend: backend in ("opencl", "level_zero"),
+            default_device=_module("isthmus._sycl").default_device,
+        )
+
+    def adopt(self, array: _core.Array) -> Any:
+        return _module("isthmus._sycl").dpnp_view(array)
+
+
 class PyArrow(Library):
     name = "pyarrow"
     packages = ("pyarrow",)
@@ -213,6 +241,8 @@ _ROWS: dict[str, Library] = {
         PyTorch(),
         Jax(),
         CuPy(),
+        DpctlMemory(),
+        Dpnp(),
         PyArrow(),
         Pandas(),
         SparseMatrices(),

@@ -1,6 +1,7 @@
 """Other libraries' ways to name a type, a device or a stream."""
 
 import functools
+import sys
 from typing import Any
 
 from isthmus import _core
@@ -51,8 +52,14 @@ def dtype_hash(name: str) -> int:
         return hash(name)
 
 
-def device_filter(device: Any) -> str:
-    """A filter string for PyTorch's, CuPy's or JAX's device object."""
+def device_spelling(device: Any) -> object:
+    """A filter string for another library's device object, or a SYCL queue where none serves."""
+    if _comes_from(device, "dpctl") and type(device).__name__ == "SyclDevice":
+        if device.parent_device is None:
+            return device.filter_string
+        return sys.modules["dpctl"].get_device_cached_queue(device)
+    if _comes_from(device, "dpnp") and type(device).__name__ == "Device":
+        return device.sycl_queue
     if _comes_from(device, "torch") and type(device).__name__ == "device":
         if device.type == "cuda" and device.index is None:
             import torch
@@ -83,8 +90,8 @@ def native_stream(stream: Any) -> tuple[int, object]:
         handle = stream
     if not isinstance(handle, int) or isinstance(handle, bool):
         raise TypeError(
-            "from_native takes a PyTorch or CuPy stream, an object with __cuda_stream__, or an "
-            f"integer handle, not {type(stream).__name__}."
+            "from_native takes a PyTorch or CuPy stream, a SYCL queue, an object with "
+            f"__cuda_stream__, or an integer handle, not {type(stream).__name__}."
         )
     if not 0 <= handle < 2**63:
         raise ValueError(f"{handle} is not a stream's handle.")

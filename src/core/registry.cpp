@@ -161,6 +161,21 @@ Device& select_device(std::string_view filter) {
        reasons);
 }
 
+Device& select_sycl_device(std::string_view filter) {
+  for (const Filter& alternative : parse_filters(filter)) {
+    std::vector<Device*> found;
+    for (const char* backend : kSyclBackends)
+      if (alternative.backend.value_or(backend) == backend)
+        std::ranges::copy(matches({backend, alternative.type}, SIZE_MAX),
+                          std::back_inserter(found));
+    std::ranges::sort(found, {}, [](Device* device) { return device->info().dlpack_id; });
+    if (const size_t index = alternative.index.value_or(0); index < found.size())
+      return *found[index];
+  }
+  fail(RuntimeError, "no SYCL device matches '{}'.{}", filter,
+       why_no_match({kSyclBackends.front()}));
+}
+
 bool names_device(std::string_view filter, const Device& device) {
   try {
     const std::vector<Filter> filters = parse_filters(filter);

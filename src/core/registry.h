@@ -27,6 +27,8 @@ std::vector<Device*> find_devices(std::string_view filter);
 std::vector<Device*> all_devices();
 // The first match. With none, raises RuntimeError saying what is missing.
 Device& select_device(std::string_view filter);
+// As SYCL reads a filter: among its own devices only, which count in its order.
+Device& select_sycl_device(std::string_view filter);
 // Whether `select_device(filter)` is `device`; false for a malformed filter.
 bool names_device(std::string_view filter, const Device& device);
 

@@ -22,6 +22,7 @@ int64_t stream_number(NativeHandle stream);
 // What a consumer passes to __dlpack__.
 struct ExportRequest {
   std::optional<int64_t> stream;
+  QueuePtr sycl_queue;  // what `stream` names for kOneApi
   std::optional<Location> location;
   std::optional<bool> copy;
   // The consumer is known to take these strides, and to leave read-only memory alone.

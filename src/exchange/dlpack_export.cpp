@@ -4,6 +4,7 @@
 #include "exchange/dlpack.h"
 #include "exchange/foreign.h"
 #include "exchange/lease.h"
+#include "ops/views.h"
 
 namespace isthmus::dlpack {
 namespace {
@@ -37,7 +38,9 @@ Target resolve(const Array& array, Location location) {
                                                        : UsmKind::Device;
   Device& holder = array.buffer->device();
   if (kind != UsmKind::Device && holder.info().dlpack_type == kCuda) return {&holder, kind};
-  if (Device* device = find_dlpack_device(location)) return {device, kind};
+  // SYCL's three kinds have one code.
+  if (Device* device = find_dlpack_device(location))
+    return {device, is_sycl(*device) && is_sycl(array.device()) ? array.usm_kind() : kind};
   fail(BufferError, "cannot export to DLPack device ({}, {}), which Isthmus does not have.",
        location.type, location.id);
 }
@@ -82,8 +85,9 @@ Managed* export_as(Array array, const ExportRequest& request) {
   const Location location = request.location.value_or(location_of(array));
   const Target target = resolve(array, location);
   const bool on_host = location.type == kCpu || location.type == kCudaHost;
-  const std::optional<NativeHandle> stream =
-      consumer_stream(location.type == kCudaHost ? std::nullopt : request.stream, on_host);
+  const bool to_sycl = location.type == kOneApi;
+  const std::optional<NativeHandle> stream = consumer_stream(
+      location.type == kCudaHost || to_sycl ? std::nullopt : request.stream, on_host);
 
   if (target.device != &array.device() && is_there_already(array, target))
     array.queue = target.device->default_queue();
@@ -99,7 +103,9 @@ Managed* export_as(Array array, const ExportRequest& request) {
 
   auto exported = std::make_unique<Export<Managed>>();
   exported->layout = {array.shape(), exported_strides(array.layout)};
-  exported->lease = on_host ? Lease::to_host(array) : Lease::to_device(array, stream);
+  exported->lease = on_host   ? Lease::to_host(array)
+                    : to_sycl ? Lease::to_sycl(array, request.sycl_queue)
+                              : Lease::to_device(array, stream);
   Managed& managed = exported->managed;
   managed.tensor = {array.size() == 0 ? nullptr : array.data,
                     location,
@@ -108,6 +114,11 @@ Managed* export_as(Array array, const ExportRequest& request) {
                     exported->layout.shape.data(),
                     exported->layout.strides.data(),
                     0};
+  if (to_sycl && array.size() > 0) {  // dpctl takes `data` for the lowest address
+    std::byte* lowest = spanned_bytes(array).data;
+    managed.tensor.data = lowest;
+    managed.tensor.byte_offset = array.data - lowest;
+  }
   if constexpr (!kLegacy) {
     managed.version = kVersion;
     managed.flags = (array.writable ? 0 : kReadOnly) | (reason.empty() ? 0 : kIsCopied);

@@ -4,6 +4,7 @@
 
 #include "core/error.h"
 #include "core/registry.h"
+#include "exchange/lease.h"
 #include "ops/overlap.h"
 #include "ops/slabs.h"
 #include "ops/views.h"
@@ -72,11 +73,15 @@ bool is_cuda(int32_t type) {
 }
 
 Device& claimed_device(const Foreign& foreign) {
+  if (foreign.device) return *foreign.device;
   const auto [type, id] = foreign.location;
   if (Device* device = find_dlpack_device(foreign.location)) return *device;
-  Backend* cuda = is_cuda(type) ? find_backend("cuda") : nullptr;
-  if (cuda && cuda->devices().empty())
-    fail(BufferError, "this {} is in CUDA memory. {}", foreign.protocol, cuda->why_unavailable());
+  if (is_cuda(type) || type == dlpack::kOneApi) {
+    Backend& backend = *find_backend(is_cuda(type) ? "cuda" : kSyclBackends.front());
+    if (backend.devices().empty())
+      fail(BufferError, "this {} is in {} memory. {}", foreign.protocol,
+           is_cuda(type) ? "CUDA" : "SYCL", backend.why_unavailable());
+  }
   fail(BufferError,
        "this {} is on DLPack device ({}, {}), which Isthmus does not have. Move it to the CPU "
        "first, or pass device='cpu'.",
@@ -86,14 +91,24 @@ Device& claimed_device(const Foreign& foreign) {
 // The driver, not the claim, says which device holds the memory and what kind it is.
 BufferPtr device_buffer(const Foreign& foreign, ByteRange range) {
   Device& claimed = claimed_device(foreign);
-  if (range.bytes == 0) return std::make_shared<Buffer>(claimed, UsmKind::Device, range.first, 0);
+  claimed.require(foreign.dtype);
   Backend& backend = *find_backend(claimed.info().backend);
-  const std::optional<PointerInfo> found = backend.find_pointer(range.first);
+  const bool is_worth_asking = range.bytes > 0 || (range.first && is_sycl(claimed));
+  const std::optional<PointerInfo> found =
+      is_worth_asking ? backend.find_pointer_for(claimed, range.first) : std::nullopt;
+  if (range.bytes == 0)
+    return std::make_shared<Buffer>(claimed, found ? found->kind : UsmKind::Device, range.first, 0);
+
   const std::byte* last = range.first + range.bytes - 1;
-  // Memory mapped piece by piece is many ranges to the driver, so the far end is asked about too.
-  if (!found || (last >= found->base + found->bytes && !backend.find_pointer(last)))
-    malformed(foreign, "the {} bytes at {} are not memory that the {} driver knows", range.bytes,
-              range.first, backend.name());
+  // Memory mapped piece by piece is many ranges to CUDA, so the far end is asked about too.
+  const auto is_known = [&] {
+    if (last < found->base + found->bytes) return true;
+    return (!is_sycl(claimed) || found->bytes == 0) && backend.find_pointer_for(claimed, last);
+  };
+  if (!found || !is_known())
+    malformed(foreign, "the {} bytes at {} are not memory that {}", range.bytes, range.first,
+              is_sycl(claimed) ? text("its SYCL context owns, on {}", claimed)
+                               : text("the {} driver knows", backend.name()));
   return std::make_shared<Buffer>(*found->device, found->kind, range.first, range.bytes);
 }
 
@@ -101,7 +116,7 @@ BufferPtr foreign_buffer(const Foreign& foreign, ByteRange range) {
   const bool is_plain_host =
       foreign.location.type == dlpack::kCpu ||
       (foreign.location.type == dlpack::kCudaHost && !find_dlpack_device(foreign.location));
-  if (!is_plain_host) return device_buffer(foreign, range);
+  if (foreign.device || !is_plain_host) return device_buffer(foreign, range);
   return std::make_shared<Buffer>(host_device(), UsmKind::Host, range.first, range.bytes);
 }
 

@@ -21,6 +21,8 @@ struct Foreign {
   bool byte_swapped = false;
   bool writable = false;
   dlpack::Location location;
+  // Instead of `location`, where the protocol names a SYCL context: a device in it.
+  Device* device = nullptr;
   // The length of the memory at `data`, where the protocol gives it.
   std::optional<uint64_t> length;
 };

@@ -28,12 +28,9 @@ Lease::Lease(Array array, bool on_host, QueuePtr consumer)
 
 Lease::~Lease() {
   Buffer& buffer = *array_.buffer;
-  if (on_host_) {
-    buffer.end_host_export();
-    return;
-  }
-  Queue& all = *buffer.device().all_streams();
-  buffer.uses().note(all, all.mark(), Access::Write);
+  if (on_host_) buffer.end_host_export();
+  if (Queue* user = on_host_ ? consumer_.get() : buffer.device().all_streams().get())
+    buffer.uses().note(*user, user->mark(), Access::Write);
   if (consumer_) buffer.uses().end_sharing(*consumer_);
 }
 
@@ -47,6 +44,12 @@ std::unique_ptr<Lease> Lease::to_device(const Array& array, std::optional<Native
   if (stream) order_stream_after(*array.buffer, *stream);
   return std::unique_ptr<Lease>(
       new Lease(array, false, stream ? queue_covering(array, *stream) : nullptr));
+}
+
+std::unique_ptr<Lease> Lease::to_sycl(const Array& array, QueuePtr consumer) {
+  // Another thread may queue work during the wait, so the export is counted before it.
+  const std::unique_ptr<Lease> waited = to_host(array);
+  return std::unique_ptr<Lease>(new Lease(array, true, std::move(consumer)));
 }
 
 void order_stream_after(Buffer& buffer, NativeHandle stream) {

@@ -15,6 +15,9 @@ class Lease {
   // Makes the consumer's stream, if it names one, wait for pending work. Until the Lease ends, our
   // work on this memory comes after that stream's.
   static std::unique_ptr<Lease> to_device(const Array& array, std::optional<NativeHandle> stream);
+  // SYCL's protocols order nothing, so this is a Lease to the host under which our work also comes
+  // after that of the consumer's queue, if it is known.
+  static std::unique_ptr<Lease> to_sycl(const Array& array, QueuePtr consumer);
 
   Lease(const Lease&) = delete;
   Lease& operator=(const Lease&) = delete;
@@ -33,9 +36,12 @@ class Lease {
 // Later work on a stream of the Buffer's device starts after all work on the Buffer.
 void order_stream_after(Buffer& buffer, NativeHandle stream);
 
-// Where other libraries see an Array: page-locked memory on the CPU, managed memory on its GPU.
+inline bool is_sycl(const Device& device) { return device.info().dlpack_type == dlpack::kOneApi; }
+
+// Where other libraries see an Array: page-locked memory and that of a SYCL CPU device on the CPU,
+// managed memory on its GPU.
 inline bool appears_on_host(const Array& array) {
-  return array.device().is_host() || array.usm_kind() == UsmKind::Host;
+  return array.device().is_host() || array.buffer->lies_on_host();
 }
 dlpack::Location location_of(const Array& array);
 

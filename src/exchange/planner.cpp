@@ -2,6 +2,7 @@
 
 #include "core/error.h"
 #include "core/registry.h"
+#include "exchange/lease.h"
 #include "exchange/narrowing.h"
 
 namespace isthmus {
@@ -10,7 +11,7 @@ namespace {
 bool contains(const DTypeSet& set, DType dtype) { return set[static_cast<size_t>(dtype)]; }
 
 bool host_can_view(const Source& source) {
-  return source.array.device().is_host() || source.usm_kind() != UsmKind::Device;
+  return source.array.device().info().uses_host_memory || source.usm_kind() != UsmKind::Device;
 }
 
 Device& choose_device(const Source& source, const Request& request) {
@@ -33,8 +34,9 @@ Device& choose_device(const Source& source, const Request& request) {
 UsmKind choose_kind(const Source& source, const Request& request, const Device& device) {
   if (request.kind) return *request.kind;
   if (&device != &source.array.device()) return UsmKind::Device;
-  const bool pinned_for_device =
-      request.consumer && !device.is_host() && source.usm_kind() == UsmKind::Host;
+  // Only SYCL's libraries take page-locked memory for an array of the device.
+  const bool pinned_for_device = request.consumer && !device.is_host() && !is_sycl(device) &&
+                                 source.usm_kind() == UsmKind::Host;
   return pinned_for_device ? UsmKind::Device : source.usm_kind();
 }
 

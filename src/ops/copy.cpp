@@ -15,10 +15,10 @@ namespace {
 constexpr int64_t kUninterruptedBytes = int64_t{1} << 30;
 
 Queue& queue_for(const Array& dst, const Array& src) {
-  // Page-locked memory is host memory, so the host copies it faster than a trip over the bus.
+  // The host copies its own memory faster than a trip over the bus, or through staging, would.
   if (dst.device().is_host())
-    return src.device().is_host() || src.usm_kind() == UsmKind::Host ? *dst.queue : *src.queue;
-  return src.device().is_host() && dst.usm_kind() == UsmKind::Host ? *src.queue : *dst.queue;
+    return src.device().is_host() || src.buffer->lies_on_host() ? *dst.queue : *src.queue;
+  return src.device().is_host() && dst.buffer->lies_on_host() ? *src.queue : *dst.queue;
 }
 
 void finish_if_exposed(const Array& array) {

@@ -1,5 +1,6 @@
 #include "ops/creation.h"
 
+#include "core/registry.h"
 #include "core/task.h"
 
 namespace isthmus {
@@ -14,8 +15,12 @@ Array full(const Placement& placement, const Scalar& value) {
 Array ramp(const Placement& placement, const Scalar& start, const Scalar& step) {
   check_cast(start.dtype(), placement.dtype, Casting::Unsafe);
   Array result = placement.allocate();
-  if (result.size() > 0)
+  if (start.dtype() == DType::Float64 && !result.device().info().has_float64) {
+    const Placement on_host{placement.layout, placement.dtype, host_device().default_queue()};
+    copy_into(result, ramp(on_host, start, step), {"only the host can count in float64"});
+  } else if (result.size() > 0) {
     result.queue->submit(RampTask{result.size(), result.operand(), start, step});
+  }
   return result;
 }
 

@@ -155,6 +155,7 @@ std::optional<Array> try_reshape(const Array& array, const Dims& shape) {
 }
 
 Array reinterpret(const Array& array, DType dtype) {
+  array.device().require(dtype);
   Array result = array;
   result.dtype = dtype;
   const int64_t from = array.itemsize();

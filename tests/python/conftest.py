@@ -59,6 +59,17 @@ def opencl():
     return _device_or_skip("opencl")
 
 
+@pytest.fixture
+def dpctl(opencl):
+    pytest.importorskip("dpctl.memory")
+    return sys.modules["dpctl"]
+
+
+@pytest.fixture
+def dpnp(dpctl):
+    return pytest.importorskip("dpnp")
+
+
 @pytest.fixture(params=["device", "shared", "host"])
 def usm_type(request):
     return request.param

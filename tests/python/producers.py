@@ -27,6 +27,12 @@ class OnlyInterface:
         self.__array_interface__ = {**array.__array_interface__, **changes}
 
 
+class OnlySyclInterface:
+    def __init__(self, array, **changes):
+        self._array = array
+        self.__sycl_usm_array_interface__ = {**array.__sycl_usm_array_interface__, **changes}
+
+
 class OnlyArrow:
     def __init__(self, array):
         self.__arrow_c_array__ = array.__arrow_c_array__

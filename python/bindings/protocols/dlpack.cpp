@@ -4,6 +4,7 @@
 #include "bindings/arguments.h"
 #include "bindings/protocols/protocols.h"
 #include "bindings/queue.h"
+#include "bindings/sycl.h"
 #include "exchange/foreign.h"
 
 namespace isthmus::python {
@@ -85,19 +86,56 @@ nb::object request_capsule(nb::handle method, nb::handle stream, nb::dict& keywo
   return stream.is_none() ? call(method) : call(method, "stream"_a = stream);
 }
 
+// Where we will work on a producer's memory, and the `stream` argument that says so.
+struct Ordering {
+  QueuePtr queue;
+  nb::object stream = nb::none();
+  bool is_producers = false;
+};
+
+// dpnp's arrays name their queue. Any other producer is asked to order ours, as dpctl would ask.
+Ordering sycl_ordering(Device& device, nb::handle producer) {
+  static const Name kQueue("sycl_queue");
+  static const Helper as_dpctl_queue("isthmus._sycl", "as_dpctl_queue");
+  if (const nb::object named = find_attribute(producer, kQueue);
+      named.is_valid() && is_sycl_object(named))
+    return {parse_sycl_object(named).queue_or_default(), nb::none(), true};
+  return {device.default_queue(), as_dpctl_queue(QueueObject{device.default_queue()})};
+}
+
 // The producer's own current stream if its row can name it, else our default queue.
-QueuePtr consuming_queue(Device& device, const Route& route) {
-  if (!route.current_stream.is_valid() || device.info().backend != "cuda")
-    return device.default_queue();
-  const nb::object parts = call(route.current_stream, device.info().index);
-  return adopt_stream(device, nb::cast<NativeHandle>(parts[0]), nb::object(parts[1]));
+Ordering stream_ordering(Device& device, const Route& route) {
+  QueuePtr queue = device.default_queue();
+  if (route.current_stream.is_valid() && device.info().backend == "cuda") {
+    const nb::object parts = call(route.current_stream, device.info().index);
+    queue = adopt_stream(device, nb::cast<NativeHandle>(parts[0]), nb::object(parts[1]));
+  }
+  return {queue, nb::int_(dlpack::stream_number(queue->native_handle())),
+          route.current_stream.is_valid()};
+}
+
+// A consumer that names no queue is taken to be dpnp, if that could be so.
+QueuePtr consumers_sycl_queue(nb::handle stream, dlpack::Location location) {
+  static const Helper default_dpctl_queue("isthmus._sycl", "default_dpctl_queue");
+  if (is_sycl_object(stream)) return parse_sycl_object(stream).queue;
+  if (!stream.is_none())
+    fail(TypeError, "stream must be None or a SYCL queue for SYCL memory, not {}.",
+         describe(stream));
+  Device* device = find_dlpack_device(location);
+  if (!device) return nullptr;
+  return parse_destination(default_dpctl_queue(QueueObject{device->default_queue()})).queue;
 }
 
 nb::object export_capsule(const ArrayObject& self, nb::handle stream, nb::handle max_version,
                           nb::handle dl_device, nb::handle copy) {
   dlpack::ExportRequest request{.copy = parse_copy(copy), .vetted = self.vetted};
-  if (!stream.is_none()) request.stream = parse_integer(stream, "stream");
-  if (!dl_device.is_none()) request.location = parse_location(dl_device, "dl_device");
+  const dlpack::Location location =
+      dl_device.is_none() ? location_of(self.array) : parse_location(dl_device, "dl_device");
+  request.location = location;
+  if (location.type == dlpack::kOneApi)
+    request.sycl_queue = consumers_sycl_queue(stream, location);
+  else if (!stream.is_none())
+    request.stream = parse_integer(stream, "stream");
   if (max_version.is_none() || parse_location(max_version, "max_version").type < 1)
     return make_capsule(dlpack::export_legacy_tensor(self.array, request));
   return make_capsule(dlpack::export_tensor(self.array, request));
@@ -123,23 +161,29 @@ std::optional<Source> import_dlpack(const Attempt& attempt) {
       locate.is_valid() ? parse_location(call(locate), "__dlpack_device__()") : dlpack::Location{};
   const bool on_host = location.type == dlpack::kCpu || location.type == dlpack::kCudaHost;
   Device* device = on_host ? nullptr : find_dlpack_device(location);
-  const QueuePtr queue = device ? consuming_queue(*device, route) : nullptr;
+  const bool on_sycl = device && is_sycl(*device);
+  const auto [queue, stream, is_producers] = on_sycl  ? sycl_ordering(*device, object)
+                                             : device ? stream_ordering(*device, route)
+                                                      : Ordering{};
+  // DLPack can name no context but the default one.
+  if (on_sycl && queue->device().info().is_guest && !options.dlpack_only) return std::nullopt;
 
   nb::dict keywords;
   keywords["max_version"] = nb::make_tuple(dlpack::kVersion.major, dlpack::kVersion.minor);
-  const nb::object stream =
-      queue ? nb::object(nb::int_(dlpack::stream_number(queue->native_handle()))) : nb::none();
-  if (queue) keywords["stream"] = stream;
+  if (!stream.is_none()) keywords["stream"] = stream;
   if (options.view_only) keywords["copy"] = false;
   // Only its own library can fetch data from a device that we lack.
   bool copied = !on_host && !device && options.destination.device;
   if (copied) keywords["dl_device"] = nb::make_tuple(dlpack::kCpu, 0);
 
-  Source source =
-      take_capsule(request_capsule(method, stream, keywords, copied), route.writable_capsules);
-  if (Device& found = source.array.device(); &found == device)
-    source.follow(queue, route.current_stream.is_valid() ? std::optional(queue->native_handle())
-                                                         : std::nullopt);
+  // No standard makes a producer take a SYCL queue.
+  const nb::object oldest_stream = on_sycl ? nb::none() : stream;
+  Source source = take_capsule(request_capsule(method, oldest_stream, keywords, copied),
+                               route.writable_capsules);
+  if (Device& found = source.array.device(); queue && &found == &queue->device())
+    source.follow(queue, is_producers ? std::optional(queue->native_handle()) : std::nullopt);
+  else if (on_sycl)
+    queue->wait();
   else if (!found.is_host() && source.usm_kind() != UsmKind::Host)
     found.synchronize();  // the capsule contradicts __dlpack_device__, so no stream was ordered
   if (!copied || source.indirect) return source;

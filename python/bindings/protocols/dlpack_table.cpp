@@ -125,7 +125,8 @@ std::optional<Source> import_by_table(const Attempt& attempt) {
   const bool is_readable = managed->version.major == dlpack::kVersion.major;
   const dlpack::Location location = is_readable ? managed->tensor.device : dlpack::Location{};
   if (location.type == dlpack::kCpu || location.type == dlpack::kCudaHost) return take(managed);
-  if (!find_dlpack_device(location)) {  // __dlpack__ can still bring it to the host
+  // __dlpack__ can still bring it to the host, or order a SYCL queue, which has no handle to trust.
+  if (location.type == dlpack::kOneApi || !find_dlpack_device(location)) {
     if (managed->deleter) managed->deleter(managed);
     return std::nullopt;
   }

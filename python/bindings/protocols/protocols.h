@@ -16,6 +16,7 @@ struct Attempt {
 // Each gives nothing if the object does not speak it. A Python error is the producer's refusal; an
 // Error is ours.
 std::optional<Source> import_dlpack(const Attempt& attempt);
+std::optional<Source> import_sycl_interface(const Attempt& attempt);
 std::optional<Source> import_cuda_interface(const Attempt& attempt);
 std::optional<Source> import_array_interface(const Attempt& attempt);
 std::optional<Source> import_buffer(const Attempt& attempt);
@@ -48,6 +49,9 @@ class HeldBuffer {
 // The two buffer slots, for a type that holds `array`.
 int export_buffer(PyObject* exporter, const Array& array, Py_buffer* view, int flags);
 void release_buffer(PyObject* exporter, Py_buffer* view);
+
+// `lease` is kept by the object that holds `array`.
+nb::dict sycl_interface(const Array& array, std::shared_ptr<Lease>& lease);
 
 void bind_dlpack(ArrayClass& array);
 void bind_interfaces(ArrayClass& array);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "backends/gpu/launch.h"
+#include "core/buffer.h"
 
 namespace isthmus::gpu {
 
@@ -10,7 +11,10 @@ Parcel::Parcel(CopyTask task, End slow_end) : task_(std::move(task)) {
   Operand* slow = slow_end == End::Source ? &task_.src : &task_.dst;
   Operand* fast = slow_end == End::Source ? &task_.dst : &task_.src;
   simplify(task_.shape, std::array{slow, fast});
-  wire_type_ = itemsize(fast->dtype) < itemsize(slow->dtype) ? fast->dtype : slow->dtype;
+  const bool only_slow_can_cast =
+      slow->dtype == DType::Float64 && fast->buffer && !fast->buffer->device().info().has_float64;
+  const bool fast_is_narrower = itemsize(fast->dtype) < itemsize(slow->dtype);
+  wire_type_ = fast_is_narrower || only_slow_can_cast ? fast->dtype : slow->dtype;
 }
 
 int64_t Parcel::wire_bytes() const {

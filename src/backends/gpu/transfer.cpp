@@ -170,7 +170,7 @@ void transfer(GpuQueue& queue, const CopyTask& task) {
 
 bool transfer_within_device(GpuQueue& queue, const CopyTask& task) {
   const auto is_on_host = [](const Operand& operand) {
-    return operand.buffer && operand.buffer->kind() == UsmKind::Host;
+    return operand.buffer && operand.buffer->lies_on_host();
   };
   if (is_on_host(task.dst) == is_on_host(task.src)) return false;
   const End host_end = is_on_host(task.src) ? End::Source : End::Destination;

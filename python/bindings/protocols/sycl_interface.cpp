@@ -1,0 +1,70 @@
+// __sycl_usm_array_interface__, whose strides and offset count elements.
+#include "bindings/arguments.h"
+#include "bindings/protocols/dictionary.h"
+#include "bindings/protocols/protocols.h"
+#include "bindings/sycl.h"
+#include "core/registry.h"
+#include "ops/views.h"
+
+namespace isthmus::python {
+namespace {
+
+constexpr const char* kProtocol = "__sycl_usm_array_interface__";
+
+Destination parse_syclobj(const Interface& interface) {
+  const nb::object named = interface.require("syclobj");
+  if (PyUnicode_Check(named.ptr())) return {&select_sycl_device(parse_text(named, "syclobj"))};
+  if (!is_sycl_object(named))
+    interface.malformed(
+        text("its syclobj is {}, not a queue, context, capsule or filter string", describe(named)));
+  return parse_sycl_object(named);
+}
+
+}  // namespace
+
+std::optional<Source> import_sycl_interface(const Attempt& attempt) {
+  static const Name kAttribute(kProtocol);
+  nb::object dictionary = find_attribute(attempt.object, kAttribute);
+  if (!dictionary.is_valid()) return std::nullopt;
+  Interface interface(kProtocol, std::move(dictionary));
+  interface.version(1, 1);
+  Foreign& foreign = interface.foreign;
+  foreign.strides_in_bytes = false;
+  if (__builtin_mul_overflow(interface.offset(), itemsize(foreign.dtype), &foreign.byte_offset))
+    interface.malformed(text("its offset is {}", interface.offset()));
+  const Destination named = parse_syclobj(interface);
+  foreign.device = named.device;
+  Source source = interface.view_at_address(attempt.object);
+
+  if (named.queue && named.device == &source.array.device())
+    source.follow(named.queue, named.queue->native_handle());
+  else
+    named.device->synchronize();
+  return source;
+}
+
+nb::dict sycl_interface(const Array& array, std::shared_ptr<Lease>& lease) {
+  if (!is_sycl(array.device())) refuse_export(kProtocol, text("it is on {}", array.device()));
+  const bool is_empty = array.size() == 0;
+  if (!is_empty && !array.is_aligned_to(array.itemsize()))
+    refuse_export(kProtocol, "its items are misaligned; use isthmus.to");
+  const std::byte* lowest = is_empty ? nullptr : spanned_bytes(array).data;
+  nb::dict interface = describe_array(kProtocol, array, lowest);
+
+  // dpctl asks SYCL about the address of an empty array too, so that gets a real one.
+  if (lease)
+    array.buffer->wait_for_host(Access::Write);
+  else
+    lease = Lease::to_sycl(is_empty ? placement_like(array).allocate() : array, array.queue);
+  if (is_empty) interface = describe_array(kProtocol, array, lease->array().data);
+
+  interface["version"] = 1;
+  interface["strides"] = array.layout.is_c_contiguous()
+                             ? nb::none()
+                             : nb::object(to_tuple(exported_strides(array.layout)));
+  interface["offset"] = is_empty ? 0 : (array.data - lowest) / array.itemsize();
+  interface["syclobj"] = QueueObject{array.queue};
+  return interface;
+}
+
+}  // namespace isthmus::python
