@@ -3,7 +3,7 @@
 //
 // Entries are only ever appended; `size` says how many a Driver has. Any entry may be called on any
 // thread. None throws, and none is called in a child forked after `start`. Only those marked
-// "Blocks" may wait for the device.
+// "Blocks" may wait for the device, except in a SYCL Driver, where any may wait for a host task.
 #pragma once
 
 #include <stddef.h>

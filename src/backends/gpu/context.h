@@ -4,6 +4,7 @@
 #include <string>
 #include <utility>
 
+#include "core/embedder.h"
 #include "core/fork.h"
 #include "drivers/driver.h"
 
@@ -42,6 +43,7 @@ class Context {
   template <class Entry, class... Arguments>
   bool call_unless(IsthmusStatus answer, Entry entry, Arguments... arguments) const {
     refuse_if_inherited();
+    const BlockingScope blocking(may_always_block());
     const IsthmusStatus status = (driver_.*entry)(device_, arguments...);
     if (status == kIsthmusOk) return true;
     if (status != answer) raise_failure(driver_, status, label_);
@@ -50,10 +52,14 @@ class Context {
   // For destructors. A parent's objects are left alone, and a failure has nobody to tell.
   template <class Entry, class... Arguments>
   void dispose(Entry entry, Arguments... arguments) const noexcept {
-    if (!is_inherited()) (driver_.*entry)(device_, arguments...);
+    if (is_inherited()) return;
+    const BlockingScope blocking(may_always_block());
+    (driver_.*entry)(device_, arguments...);
   }
 
  private:
+  // Any SYCL call may wait for another library's host task, which may want the embedder's lock.
+  bool may_always_block() const { return driver_.sycl != nullptr; }
   [[noreturn]] void raise_inherited() const;
 
   const IsthmusDriver& driver_;

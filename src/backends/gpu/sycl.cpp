@@ -74,9 +74,11 @@ std::shared_ptr<void> export_sycl_queue(Queue& queue) {
   context.refuse_if_inherited();
   const IsthmusSyclEntries& entries = *context.driver().sycl;
   void* object = nullptr;
+  const BlockingScope blocking;
   if (const auto status = entries.export_queue(context.ordinal(), queue.native_handle(), &object))
     raise_failure(context.driver(), status, context.label());
   return {object, [&](void* exported) {
+            const BlockingScope deleting;
             if (!context.is_inherited()) entries.delete_queue(exported);
           }};
 }
