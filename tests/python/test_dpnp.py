@@ -86,9 +86,9 @@ def test_results_land_on_the_queue_where_dpnp_can_combine_them(dpctl, dpnp, open
 def test_dpnp_takes_our_arrays_by_itself(dpctl, dpnp, opencl, usm_type):
     x = ix.arange(6, device=opencl, usm_type=usm_type)[2:]
     location = (14, dpctl.SyclDevice("opencl:cpu").get_device_id())
-    for theirs in (dpnp.asarray(x), dpnp.from_dlpack(AsOneApi(x, location))):
+    for theirs in (dpnp.tensor.asarray(x), dpnp.from_dlpack(AsOneApi(x, location))):
         assert ix.shares_memory(theirs, x)
-        assert (theirs.asnumpy().tolist(), theirs.usm_type) == ([2, 3, 4, 5], usm_type)
+        assert (dpnp.asnumpy(theirs).tolist(), theirs.usm_type) == ([2, 3, 4, 5], usm_type)
 
 
 class AsOneApi:
@@ -115,7 +115,7 @@ def test_we_follow_the_work_that_dpnp_has_pending(dpnp, usm_type, protocol):
 
 EXPORTS = {
     "to": lambda dpnp, x: ix.to(x, "dpnp"),
-    "interface": lambda dpnp, x: dpnp.asarray(x),
+    "interface": lambda dpnp, x: dpnp.asarray(dpnp.tensor.asarray(x)),
     "dlpack": lambda dpnp, x: dpnp.from_dlpack(
         AsOneApi(x, dpnp_full(dpnp, 0, 1).__dlpack_device__())
     ),
@@ -143,6 +143,7 @@ def test_the_two_take_turns_on_their_memory(dpnp, usm_type):
 
 
 def test_memory_comes_back_when_dpnp_lets_go(dpnp, opencl):
+    gc.collect()
     ix.synchronize()
     before = ix.memory_stats(opencl).in_use
     theirs = ix.to(ix.zeros(LARGE, dtype="int32", device=opencl), "dpnp")

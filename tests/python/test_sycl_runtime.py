@@ -103,14 +103,14 @@ def test_a_second_runtime_in_the_process_is_refused(opencl, run_python, tmp_path
 )
 def test_a_forked_child_is_told_to_spawn(dpctl, run_python, start):
     run_python(f"""
-        import os, pytest, isthmus as ix
+        import os, sys, pytest, isthmus as ix
         {start}
         if (child := os.fork()) == 0:
             for use in (lambda: ix.ones(2, device="opencl"), lambda: ix.to(x, "numpy")):
                 with pytest.raises(RuntimeError, match="spawn"):
                     use()
             assert ix.ones(2).tolist() == [1, 1]
-            os._exit(0)
+            sys.exit()
         assert os.waitpid(child, 0)[1] == 0
         assert ix.ones(2, device="opencl").tolist() == [1, 1]
     """)

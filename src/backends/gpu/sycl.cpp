@@ -13,13 +13,19 @@ namespace {
 
 std::atomic<SyclFinder> sycl_finder{nullptr};
 
-// Another library may have started the runtime in a parent, whose threads a child lacks. The
-// runtime opens its loader when it starts.
+// The runtime opens its adapters when it starts.
+bool is_runtime_running() {
+  using platform::has_loaded_library;
+  return has_loaded_library("/libsycl.so") &&
+         (has_loaded_library("/libur_adapter") || has_loaded_library("/libOpenCL.so"));
+}
+
+// Another library may have started it in a parent, whose threads a child lacks.
 std::atomic<bool> was_running_at_fork{false};
 bool is_runtime_inherited = false;
 [[maybe_unused]] const bool kWatchesForks =
-    (platform::on_fork([] { was_running_at_fork = platform::has_loaded_library("libur_loader"); },
-                       nullptr, [] { is_runtime_inherited = was_running_at_fork; }),
+    (platform::on_fork([] { was_running_at_fork = is_runtime_running(); }, nullptr,
+                       [] { is_runtime_inherited = was_running_at_fork; }),
      true);
 
 // Offers an object to each SYCL back end, through `entry`, until one knows it.

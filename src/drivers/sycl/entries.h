@@ -22,6 +22,7 @@ struct Failure : std::runtime_error {
 // session.cpp
 Unit& unit_at(Api api, int32_t number);
 void start(Api api, int32_t* device_count);
+bool all_idle();
 void describe(Unit& unit, IsthmusDeviceInfo* info);
 IsthmusStatus import_context(Api api, const void* context, int32_t* device);
 
@@ -38,6 +39,7 @@ void create_stream(Unit& unit, IsthmusStream* stream);
 void destroy_stream(Unit& unit, IsthmusStream stream);
 void resolve_stream(Unit& unit, IsthmusStream* stream);
 IsthmusStatus query_stream(Unit& unit, IsthmusStream stream);
+bool is_idle(Unit& unit);
 void wait_stream(Unit& unit, IsthmusStream stream);
 IsthmusStatus import_queue(Api api, const void* queue, int32_t* device, IsthmusStream* stream);
 void export_queue(Unit& unit, IsthmusStream stream, void** queue);

@@ -53,7 +53,7 @@ std::string options(const Unit& unit) {
 // A CPU's name does not say which instructions a virtual machine lets it use.
 std::string identity(const Unit& unit) {
   const auto width = unit.device.get_info<sycl::info::device::native_vector_width_int>();
-  return options(unit) + " " + std::to_string(width);
+  return options(unit) + " " + std::to_string(width) + (unit.has_float64 ? "" : " no float64");
 }
 
 void build(const Unit& unit, cl_program program, cl_device_id device) {

@@ -11,6 +11,7 @@
 
 #include "core/dlpack_devices.h"
 #include "drivers/sycl/compilers.h"
+#include "drivers/sycl/exit.h"
 
 namespace isthmus::oneapi {
 namespace {
@@ -71,16 +72,14 @@ void set_text(char (&field)[kSize], std::string_view value) {
 
 }  // namespace
 
-// C++ for OpenCL cannot even name `double` on a device without it, where SYCL only must not use it.
 Unit::Unit(Api api, int32_t number, sycl::device device, sycl::context context)
     : api(api),
       number(number),
       device(std::move(device)),
       context(std::move(context)),
       has_float64(this->device.has(sycl::aspect::fp64) && !is_set("ISTHMUS_SYCL_HIDE_FLOAT64")),
-      route(api == Api::OpenCl && has_float64 && !is_set("ISTHMUS_SYCL_KERNEL_COMPILER")
-                ? Route::OpenCl
-                : Route::KernelCompiler),
+      route(api == Api::OpenCl && !is_set("ISTHMUS_SYCL_KERNEL_COMPILER") ? Route::OpenCl
+                                                                          : Route::KernelCompiler),
       local_bytes(this->device.get_info<info::local_mem_size>()),
       parameter_bytes(this->device.get_info<info::max_parameter_size>()) {}
 
@@ -120,6 +119,15 @@ void start(Api api, int32_t* device_count) {
                         "ONEAPI_DEVICE_SELECTOR must not hide it"
                       : "SYCL finds no Level Zero device. That needs an Intel GPU and its driver");
   *device_count = listed;
+  close_at_exit();
+}
+
+bool all_idle() {
+  for (Session& one : sessions) {
+    const std::lock_guard lock(one.mutex);
+    if (!std::ranges::all_of(one.units, is_idle)) return false;
+  }
+  return true;
 }
 
 void describe(Unit& unit, IsthmusDeviceInfo* info) {

@@ -100,6 +100,10 @@ IsthmusStatus query_stream(Unit& unit, IsthmusStream stream) {
   return unit.stream(stream).queue.khr_empty() ? kIsthmusOk : kIsthmusNotReady;
 }
 
+bool is_idle(Unit& unit) {
+  return std::ranges::all_of(queues_of(unit, ISTHMUS_ALL_STREAMS), &sycl::queue::khr_empty);
+}
+
 void wait_stream(Unit& unit, IsthmusStream stream) {
   for (sycl::queue& queue : queues_of(unit, stream)) queue.wait_and_throw();
 }

@@ -3,6 +3,7 @@
 #include <type_traits>
 
 #include "drivers/sycl/entries.h"
+#include "drivers/sycl/exit.h"
 
 namespace isthmus::oneapi {
 namespace {
@@ -21,6 +22,7 @@ IsthmusStatus report(IsthmusStatus status, const char* cause) {
 
 template <class Action>
 IsthmusStatus catching(Action action) {
+  const Visit visit;
   try {
     if constexpr (std::is_void_v<decltype(action())>)
       return action(), kIsthmusOk;
@@ -51,7 +53,7 @@ constexpr IsthmusSyclEntries kSyclEntries = {
     .import_context = on_api<kApi, import_context>,
     .find_pointer = on_unit<kApi, find_pointer_for>,
     .export_queue = on_unit<kApi, export_queue>,
-    .delete_queue = delete_queue,
+    .delete_queue = [](void* queue) { catching([&] { delete_queue(queue); }); },
 };
 
 template <Api kApi>
