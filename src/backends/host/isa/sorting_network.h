@@ -171,16 +171,11 @@ ISTHMUS_LOOP_INLINE void sort_few(Word* words, int64_t count) {
   if (count > 4 * kLanes) return SortingNetwork<Word, 8>::sort(words, count);
   if (count > 2 * kLanes) return SortingNetwork<Word, 4>::sort(words, count);
   if (count >= kLanes) return SortingNetwork<Word, 2>::sort(words, count);
-  // An insertion that never stops early has no branch on the words.
-  for (int64_t sorted = 1; sorted < count; ++sorted) {
-    Word rising = words[sorted];
-    for (int64_t i = sorted; i > 0; --i) {
-      const Word below = words[i - 1];
-      words[i] = std::max(below, rising);
-      rising = std::min(below, rising);
-    }
-    words[0] = rising;
-  }
+  Vector<Word> padded[1] = {Vector<Word>{} + std::numeric_limits<Word>::max()};
+  auto* bytes = reinterpret_cast<std::byte*>(words);
+  move_few<kVectorBytes / 2>(reinterpret_cast<std::byte*>(padded), bytes, count * sizeof(Word));
+  SortingNetwork<Word, 1>::sort(padded);
+  move_few<kVectorBytes / 2>(bytes, reinterpret_cast<std::byte*>(padded), count * sizeof(Word));
 }
 
 }  // namespace isthmus::host::isa
