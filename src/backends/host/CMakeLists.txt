@@ -1,4 +1,4 @@
-file(GLOB sources CONFIGURE_DEPENDS *.cpp matmul/*.cpp select/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp compute/*.cpp matmul/*.cpp select/*.cpp)
 target_sources(isthmus PRIVATE ${sources})
 
 # The inner loops, once for each instruction set. Each is a shared object of its own, because a
@@ -8,8 +8,10 @@ function(isthmus_add_instruction_set name)
   set(target isthmus_host_${name})
   add_library(${target} MODULE ${loop_sources})
   target_link_libraries(${target} PRIVATE isthmus_options)
-  # Without traps the compiler may compute both sides of a selection. No value changes.
-  target_compile_options(${target} PRIVATE -fno-trapping-math -fno-exceptions ${ARGN})
+  # Without traps the compiler may compute both sides of a selection, and without errno a square
+  # root is one instruction. No value changes.
+  target_compile_options(${target} PRIVATE
+    -fno-trapping-math -fno-math-errno -fno-exceptions ${ARGN})
   add_dependencies(isthmus ${target})
   install(TARGETS ${target} LIBRARY DESTINATION isthmus)
 endfunction()

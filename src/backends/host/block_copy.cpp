@@ -62,7 +62,7 @@ class Plan {
       carries[i] = {&scratch.carried_lines[i * carried_runs_],
                     &scratch.carried_ends[i * carried_runs_], 0};
     const auto run = [&](const Block& block, Lookahead lookahead) {
-      block.program->run(block.at, scratch.buffers,
+      block.program->run(job_->dst + block.at.dst, job_->src + block.at.src, scratch.buffers,
                          carried_runs_ > 0 ? &carries[block.place] : nullptr, lookahead);
     };
 
@@ -70,7 +70,8 @@ class Plan {
     Block waiting{};
     for (; count > 0; --count, panel.advance())
       for_each_block(panel, [&](const Block& next) {
-        if (waiting.program) run(waiting, next.program->lookahead(next.at, *waiting.program));
+        if (waiting.program)
+          run(waiting, next.program->lookahead(job_->src + next.at.src, *waiting.program));
         waiting = next;
       });
     run(waiting, {});

@@ -27,6 +27,10 @@ class BlockGrid {
     cuts_[rank_++] = {axis, length, extent};
     if (extent < length) count_ *= divide_up(length, extent);
   }
+  void clear() {
+    rank_ = 0;
+    count_ = 1;
+  }
   int64_t count() const { return count_; }
 
  private:
@@ -73,17 +77,14 @@ class BlockCursor {
   PerAxis<int64_t> starts_;
 };
 
-// Calls walk(cursor, count) for stretches of consecutive blocks that together cover the grid.
+// Calls walk(thread, first, count) for stretches of consecutive numbers that together cover
+// [0, total). Calls with the same `thread`, which is below `threads`, come one after another.
 //
 // Each thread starts on a share of its own, so that from one call to the next it finds its data in
 // its own caches. Then it helps with the others', so that a late thread delays nobody for long.
 template <class Walk>
-void walk_in_parallel(const BlockGrid& grid, int threads, const Walk& walk) {
-  const auto walk_from = [&](int64_t first, int64_t count) {
-    BlockCursor cursor(grid, first);
-    walk(cursor, count);
-  };
-  if (threads == 1 || grid.count() == 1) return walk_from(0, grid.count());
+void share_out(int64_t total, int threads, const Walk& walk) {
+  if (threads == 1 || total == 1) return walk(0, 0, total);
 
   constexpr int kMaxShares = 64;
   constexpr int64_t kStretchesPerThread = 16;
@@ -94,15 +95,24 @@ void walk_in_parallel(const BlockGrid& grid, int threads, const Walk& walk) {
   std::array<Share, kMaxShares> shares;
   const int share_count = std::min(threads, kMaxShares);
   for (int i = 0; i < share_count; ++i)
-    shares[i] = {grid.count() * i / share_count, grid.count() * (i + 1) / share_count};
-  const int64_t stretch = divide_up(grid.count(), threads * kStretchesPerThread);
+    shares[i] = {total * i / share_count, total * (i + 1) / share_count};
+  const int64_t stretch = divide_up(total, threads * kStretchesPerThread);
   parallel_for(threads, threads, [&](int64_t thread) {
     for (int i = 0; i < share_count; ++i) {
       Share& share = shares[(thread + i) % share_count];
       const std::atomic_ref<int64_t> next(share.next);
       for (int64_t first = 0; next < share.end && (first = next.fetch_add(stretch)) < share.end;)
-        walk_from(first, std::min(stretch, share.end - first));
+        walk(thread, first, std::min(stretch, share.end - first));
     }
+  });
+}
+
+// Calls walk(cursor, count) for stretches of consecutive blocks that together cover the grid.
+template <class Walk>
+void walk_in_parallel(const BlockGrid& grid, int threads, const Walk& walk) {
+  share_out(grid.count(), threads, [&](int64_t, int64_t first, int64_t count) {
+    BlockCursor cursor(grid, first);
+    walk(cursor, count);
   });
 }
 

@@ -135,12 +135,11 @@ void BlockProgram::cast(std::byte* dst, const std::byte* src, Lookahead& lookahe
     }
 }
 
-void BlockProgram::run(Offsets block, StageBuffers& buffers, Carry* carry,
+void BlockProgram::run(std::byte* dst, const std::byte* src, StageBuffers& buffers, Carry* carry,
                        Lookahead& lookahead) const {
   const CopyJob& job = *job_;
   const LoopTable& loops = *job.loops;
-  const std::byte* in = job.src + block.src;
-  std::byte* dst = job.dst + block.dst;
+  const std::byte* in = src;
   // A stage writes where the one before the last did, which is still in the cache.
   const int64_t largest = std::max(loaded_bytes_, count_ * std::max(job.src_size, job.dst_size));
   std::byte* out = buffers.bytes + kLineBytes;

@@ -28,13 +28,14 @@ class BlockProgram {
   void plan_lookahead(bool follows);
 
   // `carry` needs room for `dst_run_count` runs, or is null.
-  void run(Offsets block, StageBuffers& buffers, Carry* carry, Lookahead& lookahead) const;
+  void run(std::byte* dst, const std::byte* src, StageBuffers& buffers, Carry* carry,
+           Lookahead& lookahead) const;
   int64_t dst_run_count() const;
 
-  // Fetches the source of `block` during one run of `current`.
-  Lookahead lookahead(Offsets block, const BlockProgram& current) const {
+  // Fetches the block at `src` during one run of `current`.
+  Lookahead lookahead(const std::byte* src, const BlockProgram& current) const {
     if (lines_.empty()) return {};
-    return {job_->src + block.src, lines_.data(), std::ssize(lines_), current.work_};
+    return {src, lines_.data(), std::ssize(lines_), current.work_};
   }
 
  private:

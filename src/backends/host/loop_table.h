@@ -79,6 +79,8 @@ struct SelectLoops;
 
 using CastLoop = void (*)(std::byte* dst, const std::byte* src, int64_t count);
 
+struct ComputeLoops;
+
 struct LoopTable {
   // Changes whenever this file does, so that a stale shared object is refused.
   static constexpr uint32_t kVersion = 3;
@@ -109,6 +111,8 @@ struct LoopTable {
   // dst[i] = start + (first + i) * step, as RampTask defines it. They write whole vectors.
   void (*ramp_int64)(uint64_t* dst, uint64_t start, uint64_t step, int64_t first, int64_t count);
   void (*ramp_float64)(double* dst, double start, double step, int64_t first, int64_t count);
+
+  const ComputeLoops* compute;
 };
 
 inline constexpr const char* kLoopTableSymbol = "isthmus_host_loops";

@@ -7,6 +7,7 @@
 #include <limits>
 #include <type_traits>
 
+#include "backends/host/element.h"
 #include "backends/host/isa/loops.h"
 #include "backends/host/isa/vector.h"
 
@@ -19,33 +20,6 @@ using namespace kernels;
 template <class To, class From>
 constexpr int64_t kBatch =
     std::min(kVectorBytes, 2 * kVectorBytes / int64_t{std::min(sizeof(To), sizeof(From))});
-
-// The vectoriser follows loads and stores of numbers, but not of structs.
-template <class T>
-ISTHMUS_LOOP_INLINE T load_element(const std::byte* row, int64_t i) {
-  if constexpr (kIsComplex<T>) {
-    using Part = decltype(T::real);
-    return {load_element<Part>(row, 2 * i), load_element<Part>(row, 2 * i + 1)};
-  } else if constexpr (std::is_class_v<T>) {
-    return {load_element<decltype(T::bits)>(row, i)};
-  } else {
-    using Unaligned [[gnu::aligned(1), gnu::may_alias]] = T;
-    return reinterpret_cast<const Unaligned*>(row)[i];
-  }
-}
-
-template <class T>
-ISTHMUS_LOOP_INLINE void store_element(std::byte* row, int64_t i, T value) {
-  if constexpr (kIsComplex<T>) {
-    store_element(row, 2 * i, value.real);
-    store_element(row, 2 * i + 1, value.imag);
-  } else if constexpr (std::is_class_v<T>) {
-    store_element(row, i, value.bits);
-  } else {
-    using Unaligned [[gnu::aligned(1), gnu::may_alias]] = T;
-    reinterpret_cast<Unaligned*>(row)[i] = value;
-  }
-}
 
 // The float that `cast` would narrow to float16, where that is not the nearest one.
 struct OddFloat {

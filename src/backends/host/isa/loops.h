@@ -23,4 +23,6 @@ CastLoop find_cast(DType to, DType from);
 void ramp_int64(uint64_t* dst, uint64_t start, uint64_t step, int64_t first, int64_t count);
 void ramp_float64(double* dst, double start, double step, int64_t first, int64_t count);
 
+extern const ComputeLoops kComputeLoops;
+
 }  // namespace isthmus::host::isa

@@ -23,6 +23,7 @@ extern "C" [[gnu::visibility("default")]] constexpr LoopTable isthmus_host_loops
     .find_cast = find_cast,
     .ramp_int64 = ramp_int64,
     .ramp_float64 = ramp_float64,
+    .compute = &kComputeLoops,
 };
 
 }  // namespace isthmus::host::isa

@@ -1,0 +1,137 @@
+#include "backends/host/compute/evaluator.h"
+
+#include <bit>
+
+#include "backends/host/footprint.h"
+#include "backends/host/traffic.h"
+
+namespace isthmus::host {
+namespace {
+
+// A shorter row costs more to start and end than its operands would to stage.
+constexpr int64_t kShortestRow = 256;
+// Short enough that loads, arithmetic and stores overlap, and that the registers stay in the
+// first-level cache.
+constexpr int64_t kStripBytes = 1024;
+constexpr int64_t kCachedStripBytes = 4096;
+constexpr int64_t kRegisterFileBytes = 16 << 10;
+
+}  // namespace
+
+int threads_for(const Tiling& tiling, int64_t touched, int64_t cost) {
+  constexpr int64_t kPlenty = int64_t{1} << 32;
+  constexpr int64_t kBytesPerMove = 4;
+  const int64_t work = std::min(tiling.shape.product(), kPlenty) * cost * kBytesPerMove;
+  return threads_worth_using(std::max(touched, work),
+                             static_cast<int>(std::min<int64_t>(tiling.tile_count(), kMaxThreads)));
+}
+
+void Evaluator::plan_map(const LoopTable& loops, const Tiling& tiling, const Expression& expression,
+                         std::span<const NodeId> results, Traffic traffic, Scratch& scratch) {
+  route_inputs(loops, tiling, expression, traffic, scratch);
+  for (int i = input_count_; i < std::ssize(tiling.operands); ++i) {
+    const Operand& output = tiling.operands[i];
+    Port port{itemsize(output.dtype)};
+    if (!tiling.walks_evenly(output, row_axes_, 1)) {
+      stage(i).plan_store(loops, tiling, output, output.dtype);
+      add_route(Route::Staged, port, scratch);
+      continue;
+    }
+    port.is_input = std::ranges::count(expression.inputs, output.data, &Operand::data) > 0;
+    // The lines of an input are in the cache already.
+    port.is_streamed = traffic.streaming && !port.is_input;
+    if (port.is_streamed && streamed_ < 0) streamed_ = i;
+    add_route(Route::Direct, port, scratch);
+  }
+  finish(expression, results, scratch);
+}
+
+void Evaluator::plan_buffered(const LoopTable& loops, const Tiling& tiling,
+                              const Expression& expression, bool prefetching, Scratch& scratch) {
+  route_inputs(loops, tiling, expression, {.prefetching = prefetching}, scratch);
+  const Node& last = expression.nodes.back();
+  result_ = input_count_;
+  add_route(Route::Buffered, {itemsize(last.dtype)}, scratch);
+  const auto result = static_cast<NodeId>(expression.nodes.size() - 1);
+  finish(expression, {&result, 1}, scratch);
+}
+
+void Evaluator::route_inputs(const LoopTable& loops, const Tiling& tiling,
+                             const Expression& expression, Traffic traffic, Scratch& scratch) {
+  loops_ = &loops;
+  tiling_ = &tiling;
+  traffic_ = traffic;
+  input_count_ = static_cast<int>(expression.inputs.size());
+  routes_.clear();
+  ports_.clear();
+  fetched_ = {};
+  streamed_ = -1;
+
+  row_axes_ = {tiling.shape.size() - 1, tiling.shape.size()};
+  while (row_axes_.first > 0 && row_axes_.size_in(tiling.extents()) < kShortestRow)
+    --row_axes_.first;
+
+  for (int i = 0; i < input_count_; ++i) {
+    const Operand& input = tiling.operands[i];
+    Route::Kind kind = Route::Staged;
+    if (!input.data)
+      kind = Route::Counted;
+    else if (tiling.walks_evenly(input, row_axes_, 1))
+      kind = Route::Direct;
+    else if (tiling.walks_evenly(input, row_axes_, 0))
+      kind = Route::Uniform;
+    const bool is_far =
+        traffic.prefetching && bytes_touched(tiling.shape, input) > 4 * kMaxBlockBytes;
+    if (kind == Route::Staged) stage(i).plan_load(loops, tiling, input, is_far);
+    if (kind == Route::Direct && is_far) fetched_.push_back(i);
+    add_route(kind, {itemsize(input.dtype), kind == Route::Uniform}, scratch);
+  }
+}
+
+void Evaluator::add_route(Route::Kind kind, Port port, Scratch& scratch) {
+  // A ramp writes whole vectors.
+  const int64_t bytes = tiling_->extents().product() * port.size + kLineBytes;
+  routes_.push_back(
+      {kind, kind == Route::Direct || kind == Route::Uniform ? 0 : scratch.take(bytes)});
+  ports_.push_back(port);
+}
+
+Stage& Evaluator::stage(int operand) {
+  if (operand >= std::ssize(stages_)) stages_.resize(operand + 1);
+  return stages_[operand];
+}
+
+void Evaluator::finish(const Expression& expression, std::span<const NodeId> results,
+                       Scratch& scratch) {
+  program_.compile(*loops_, expression, results, ports_);
+
+  row_offsets_.clear();
+  const AxisRange outer{0, row_axes_.first};
+  for (int variant = 0; variant < tiling_->variant_count(); ++variant) {
+    const Dims& tile = tiling_->extents(variant);
+    rows_[variant] = {outer.size_in(tile), row_axes_.size_in(tile), std::ssize(row_offsets_)};
+    for (size_t i = 0; i < routes_.size(); ++i) {
+      Axes axes;
+      for (int axis = 0; axis < outer.last; ++axis)
+        axes.push_back({tile[axis], AxisRange{axis + 1, tile.size()}.size_in(tile) * ports_[i].size,
+                        tiling_->operands[i].strides[axis] * ports_[i].size});
+      append_offsets(axes, {0, 0}, row_offsets_);
+    }
+  }
+
+  strip_ = rows_[0].length;
+  const bool is_paced = !fetched_.empty() || streamed_ >= 0;
+  if (is_paced || program_.register_count() > 0) {
+    const int64_t bytes = std::min(is_paced ? kStripBytes : kCachedStripBytes,
+                                   kRegisterFileBytes / (program_.register_count() + 1));
+    strip_ = std::max<int64_t>(std::bit_floor<uint64_t>(bytes / program_.widest()),
+                               MapKernel::kMaxBatch);
+  }
+  program_scratch_ = scratch.take(program_.scratch_bytes(strip_));
+  int64_t most = 0;
+  for (size_t i = 0; i < routes_.size(); ++i)
+    if (routes_[i].kind == Route::Staged) most = std::max(most, stages_[i].buffer_bytes());
+  stage_buffers_ = scratch.take(most);
+}
+
+}  // namespace isthmus::host

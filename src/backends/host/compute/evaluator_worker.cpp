@@ -1,0 +1,110 @@
+#include "backends/host/compute/evaluator.h"
+
+namespace isthmus::host {
+namespace {
+
+// Writes the values of an operand without memory. Returns their end.
+uint64_t* count_off(const LoopTable& loops, uint64_t* out, const Dims& tile, const Dims& strides,
+                    int axis, uint64_t start) {
+  if (axis == tile.size() - 1) {
+    loops.ramp_int64(out, start, strides[axis], 0, tile[axis]);
+    return out + tile[axis];
+  }
+  for (int64_t i = 0; i < tile[axis]; ++i, start += strides[axis])
+    out = count_off(loops, out, tile, strides, axis + 1, start);
+  return out;
+}
+
+}  // namespace
+
+Evaluator::Worker::Worker(const Evaluator& plan, std::byte* scratch)
+    : plan_(plan),
+      scratch_(scratch),
+      slots_(plan.program_.prepare(scratch + plan.program_scratch_, plan.strip_)) {
+  std::fill_n(held_.begin(), plan.input_count_, Held{0, -1});
+}
+
+void Evaluator::Worker::run(const TileWalk& walk) {
+  const Tile& tile = walk.tile();
+  const auto& operands = plan_.tiling_->operands;
+  const auto count = static_cast<int>(plan_.routes_.size());
+  for (int i = 0; i < plan_.input_count_; ++i) load(i, walk);
+
+  const Rows& rows = plan_.rows_[tile.variant];
+  for (int64_t row = 0; row < rows.count; ++row) {
+    const Offsets* start = &plan_.row_offsets_[rows.first_offset + row];
+    for (int i = 0; i < count; ++i, start += rows.count) {
+      const Route& route = plan_.routes_[i];
+      const int64_t offset = tile.offsets[i] + start->src;
+      if (route.kind == Route::Direct) {
+        slots_[i] = operands[i].data + offset;
+      } else if (route.kind != Route::Uniform) {
+        slots_[i] = scratch_ + route.buffer + start->dst;
+      } else if (held_[i].variant < 0 || held_[i].offset != offset) {
+        held_[i] = {offset, 0};
+        plan_.loops_->fill(slots_[i], operands[i].data + offset, plan_.ports_[i].size,
+                           MapKernel::kMaxBatch, false);
+        uniforms_are_stale_ = true;
+      }
+    }
+    if (std::exchange(uniforms_are_stale_, false)) plan_.program_.refresh_uniforms(slots_);
+    run_row(rows.length, walk);
+  }
+
+  for (int i = plan_.input_count_; i < count; ++i)
+    if (const Route& route = plan_.routes_[i]; route.kind == Route::Staged)
+      plan_.stages_[i].run(tile.variant, operands[i].data + tile.offsets[i],
+                           scratch_ + route.buffer, scratch_ + plan_.stage_buffers_);
+}
+
+void Evaluator::Worker::load(int input, const TileWalk& walk) {
+  const Route& route = plan_.routes_[input];
+  if (route.kind != Route::Staged && route.kind != Route::Counted) return;
+  const int variant = walk.tile().variant;
+  const int64_t offset = walk.tile().offsets[input];
+  if (held_[input].variant == variant && held_[input].offset == offset) return;
+  held_[input] = {offset, variant};
+
+  const Operand& operand = plan_.tiling_->operands[input];
+  std::byte* buffer = scratch_ + route.buffer;
+  if (route.kind == Route::Counted)
+    count_off(*plan_.loops_, reinterpret_cast<uint64_t*>(buffer), plan_.tiling_->extents(variant),
+              operand.strides, 0, operand.origin + offset);
+  else
+    plan_.stages_[input].run(variant, buffer, operand.data + offset,
+                             scratch_ + plan_.stage_buffers_, walk.ahead(input));
+}
+
+void Evaluator::Worker::run_row(int64_t length, const TileWalk& walk) {
+  const Program& program = plan_.program_;
+  const std::span<const Port> ports = plan_.ports_;
+  const int steps = program.step_count();
+  // Before each step, a share of the same strip of the next tile.
+  const int64_t share = divide_up(plan_.strip_, steps);
+
+  int64_t count = plan_.strip_;
+  if (plan_.streamed_ >= 0)
+    count -=
+        static_cast<int64_t>(reinterpret_cast<uintptr_t>(slots_[plan_.streamed_]) % kLineBytes) /
+        ports[plan_.streamed_].size;
+  for (;; count = plan_.strip_) {
+    count = std::min(count, length);
+    for (int step = 0; step < steps; ++step) {
+      for (const int64_t input : plan_.fetched_) {
+        const int64_t size = ports[input].size;
+        const std::byte* next = slots_[input] + walk.ahead(static_cast<int>(input));
+        const int64_t end = std::min((step + 1) * share, count) * size;
+        for (int64_t at = (step * share * size + kLineBytes - 1) & -kLineBytes; at < end;
+             at += kLineBytes)
+          prefetch_to_second_level(next + at);
+      }
+      program.run_step(step, slots_, count);
+    }
+    length -= count;
+    if (length == 0) return;
+    for (size_t i = 0; i < ports.size(); ++i)
+      if (!ports[i].is_uniform) slots_[i] += count * ports[i].size;
+  }
+}
+
+}  // namespace isthmus::host

@@ -1,0 +1,62 @@
+#include "backends/host/compute/kernels.h"
+
+#include <atomic>
+
+#include "backends/host/compute/map_loop.h"
+#include "core/fork.h"
+#include "core/format.h"
+#include "core/platform.h"
+
+namespace isthmus::host {
+namespace {
+
+template <class Functor>
+constexpr const char* libm_name() {
+  if constexpr (IsLibm<Functor>) return Functor::kLibm;
+  return nullptr;
+}
+
+constexpr const char* kLibmNames[] = {
+#define ISTHMUS_OPERATION(functor, ...) libm_name<kernels::functor>(),
+#include "core/operations.def"
+#undef ISTHMUS_OPERATION
+};
+
+// Null if the system lacks it. The name is as the vector function ABI spells it.
+void* load_vector_math(const char* prefix, int lanes, Operation operation, bool is_double) {
+  if (!prefix) return nullptr;
+  const std::string name =
+      text("{}{}{}_{}{}", prefix, lanes, std::string(info(operation).arity, 'v'),
+           kLibmNames[static_cast<size_t>(operation)], is_double ? "" : "f");
+  std::string cause;
+  // A child would find the library half loaded.
+  const std::lock_guard no_fork(immortal<ForkSafeMutex, MapKernel>());
+  void* library = platform::open_library("libmvec.so.1", cause);
+  return library ? platform::find_symbol(library, name.c_str()) : nullptr;
+}
+
+struct VectorMath {
+  std::atomic<bool> known;
+  std::atomic<void*> function;
+};
+constinit VectorMath vector_math[kOperationCount][2];
+
+}  // namespace
+
+MapKernel find_libm_kernel(const ComputeLoops& loops, Operation operation, DType operands) {
+  if (kind(operands) == DTypeKind::Float) {
+    const bool is_double = operands == DType::Float64;
+    MapKernel kernel = loops.vector_math_kernels[info(operation).arity - 1][is_double];
+    VectorMath& found = vector_math[static_cast<size_t>(operation)][is_double];
+    if (!found.known) {
+      found.function =
+          load_vector_math(loops.vector_math_prefix, kernel.batch, operation, is_double);
+      found.known = true;
+    }
+    kernel.vector_math = found.function;
+    if (kernel.vector_math) return kernel;
+  }
+  return MapKernels<0>::kTable[static_cast<size_t>(operation)][static_cast<size_t>(operands)];
+}
+
+}  // namespace isthmus::host

@@ -1,0 +1,170 @@
+#include "backends/host/compute/program.h"
+
+#include <algorithm>
+
+#include "backends/host/block_grid.h"
+
+namespace isthmus::host {
+namespace {
+
+std::span<const NodeId> arguments_of(const Node& node) {
+  const int count = node.kind == Node::Apply ? info(node.operation).arity : node.kind == Node::Cast;
+  return std::span(node.arguments).first(count);
+}
+
+int64_t whole_lines(int64_t bytes) { return divide_up(bytes, kLineBytes) * kLineBytes; }
+
+}  // namespace
+
+int64_t widest_item(const Expression& expression) {
+  int64_t widest = 1;
+  for (const Node& node : expression.nodes) widest = std::max(widest, itemsize(node.dtype));
+  return widest;
+}
+
+void Program::compile(const LoopTable& loops, const Expression& expression,
+                      std::span<const NodeId> results, std::span<const Port> ports) {
+  const auto nodes = expression.nodes;
+  const auto node_count = static_cast<int>(nodes.size());
+  const size_t first_output = expression.inputs.size();
+  loops_ = &loops;
+  widest_ = widest_item(expression);
+  register_count_ = uniform_count_ = cost_ = 0;
+  steps_.clear();
+  uniform_steps_.clear();
+  deliveries_.clear();
+  constants_.clear();
+  free_registers_.clear();
+  homes_.clear();
+  for (const Port& port : ports) new_slot(port.is_uniform ? Home::Uniform : Home::Operand);
+
+  values_.resize(node_count);
+  for (int id = 0; id < node_count; ++id)
+    for (const NodeId argument : arguments_of(nodes[id])) values_[argument].last_use = id;
+  for (const NodeId result : results) values_[result].last_use = node_count;
+
+  // An output that is also an input must wait until nothing else will be read. A cast reads ahead
+  // of its writes, and back over them.
+  const auto written_directly = [&](int id) {
+    for (size_t i = 0; i < results.size(); ++i) {
+      const Port& port = ports[first_output + i];
+      const bool is_safe = !port.is_input || (results.size() == 1 && nodes[id].kind == Node::Apply);
+      if (results[i] == id && is_safe && !port.is_streamed)
+        return static_cast<int>(first_output + i);
+    }
+    return -1;
+  };
+
+  for (int id = 0; id < node_count; ++id) {
+    const Node& node = nodes[id];
+    Value& value = values_[id];
+    if (node.kind == Node::Constant) {
+      value = {new_slot(Home::Uniform), true, value.last_use};
+      constants_.push_back({value.slot, &expression.constants[node.arguments[0]]});
+      continue;
+    }
+    if (node.kind == Node::Load || node.kind == Node::Index) {
+      value = {node.arguments[0], ports[node.arguments[0]].is_uniform, value.last_use};
+      continue;
+    }
+    const auto arguments = arguments_of(node);
+    value.is_uniform =
+        std::ranges::all_of(arguments, [&](NodeId a) { return values_[a].is_uniform; });
+    const int output = value.is_uniform ? -1 : written_directly(id);
+    value.slot = output >= 0 ? output : new_slot(value.is_uniform ? Home::Uniform : Home::Register);
+
+    Step step = step_for(expression, node, value.is_uniform);
+    step.dst = value.slot;
+    (value.is_uniform ? uniform_steps_ : steps_).push_back(step);
+    if (!value.is_uniform) cost_ += step.kind == Step::Apply ? step.kernel.cost : 1;
+    for (const NodeId argument : arguments)
+      if (Value& dead = values_[argument];
+          dead.last_use == id && homes_[dead.slot] == Home::Register) {
+        free_registers_.push_back(dead.slot);
+        dead.last_use = -1;  // it may be named twice
+      }
+  }
+
+  for (size_t i = 0; i < results.size(); ++i)
+    deliver(nodes[results[i]], values_[results[i]], first_output + i, ports[first_output + i]);
+  steps_.insert(steps_.end(), deliveries_.begin(), deliveries_.end());
+}
+
+Program::Slot Program::new_slot(Home home) {
+  if (home == Home::Register && !free_registers_.empty()) {
+    const Slot slot = free_registers_.back();
+    free_registers_.pop_back();
+    return slot;
+  }
+  register_count_ += home == Home::Register;
+  uniform_count_ += home == Home::Uniform;
+  homes_.push_back(home);
+  return homes_.size() - 1;
+}
+
+Program::Step Program::step_for(const Expression& expression, const Node& node,
+                                bool is_uniform) const {
+  const auto arguments = arguments_of(node);
+  const DType operands = expression.nodes[arguments.back()].dtype;
+  Step step{node.kind == Node::Cast ? Step::Cast : Step::Apply,
+            static_cast<uint8_t>(itemsize(node.dtype))};
+  if (node.kind == Node::Cast)
+    step.cast = loops_->find_cast(node.dtype, operands);
+  else
+    step.kernel = find_kernel(*loops_->compute, node.operation, operands);
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    const Value& argument = values_[arguments[i]];
+    step.sources[i] = argument.slot;
+    if (argument.is_uniform && !is_uniform) step.kernel.steps[i] = 0;
+  }
+  return step;
+}
+
+void Program::deliver(const Node& node, const Value& value, Slot output, const Port& port) {
+  if (value.slot == output) return;
+  const auto size = static_cast<uint8_t>(port.size);
+  Slot source = value.slot;
+  // An input is copied first, because another output may overwrite it. That also makes a Bool 0
+  // or 1.
+  if (arguments_of(node).empty()) {
+    source = new_slot(value.is_uniform ? Home::Uniform : Home::Register);
+    (value.is_uniform ? uniform_steps_ : steps_)
+        .push_back({Step::Cast,
+                    size,
+                    source,
+                    {value.slot},
+                    {},
+                    loops_->find_cast(node.dtype, node.dtype)});
+  }
+  const auto kind = value.is_uniform ? Step::Fill : port.is_streamed ? Step::Stream : Step::Copy;
+  deliveries_.push_back({kind, size, output, {source}});
+}
+
+int64_t Program::scratch_bytes(int64_t strip) const {
+  return whole_lines(std::ssize(homes_) * int64_t{sizeof(std::byte*)}) +
+         uniform_count_ * MapKernel::kMaxBatch * widest_ +
+         register_count_ * whole_lines(strip * widest_);
+}
+
+std::byte** Program::prepare(std::byte* scratch, int64_t strip) const {
+  auto** slots = reinterpret_cast<std::byte**>(scratch);
+  scratch += whole_lines(std::ssize(homes_) * int64_t{sizeof(std::byte*)});
+  for (size_t slot = 0; slot < homes_.size(); ++slot) {
+    slots[slot] = scratch;
+    if (homes_[slot] == Home::Uniform) scratch += MapKernel::kMaxBatch * widest_;
+    if (homes_[slot] == Home::Register) scratch += whole_lines(strip * widest_);
+  }
+  for (const auto& [slot, value] : constants_)
+    loops_->fill(slots[slot], value->bytes(), itemsize(value->dtype()), MapKernel::kMaxBatch,
+                 false);
+  return slots;
+}
+
+void Program::refresh_uniforms(std::byte* const* slots) const {
+  for (const Step& step : uniform_steps_) {
+    run(step, slots, 1);
+    loops_->fill(slots[step.dst], slots[step.dst], step.size, MapKernel::kMaxBatch, false);
+  }
+}
+
+}  // namespace isthmus::host

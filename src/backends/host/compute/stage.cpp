@@ -1,0 +1,103 @@
+#include "backends/host/compute/stage.h"
+
+#include "backends/host/footprint.h"
+
+namespace isthmus::host {
+namespace {
+
+// Fewer are moved before a plan would be ready.
+constexpr int64_t kFewElements = 512;
+
+bool fits_buffers(const CopyJob& job) {
+  const Footprint read =
+      find_footprint(job.axes, axes_by_stride(job.axes, &Axis::src), job.src_size);
+  return std::max(element_count(job.axes) * std::max(job.dst_size, job.src_size),
+                  read.run_bytes * read.run_count) <= kMaxBlockBytes;
+}
+
+}  // namespace
+
+void Stage::plan_load(const LoopTable& loops, const Tiling& tiling, const Operand& src,
+                      bool prefetching) {
+  const int64_t size = itemsize(src.dtype);
+  for (int index = 0; index < tiling.variant_count(); ++index) {
+    Variant& variant = start_variant(index, loops, src.dtype, src.dtype);
+    const Dims& tile = tiling.extents(index);
+    Axes axes;
+    for (int axis = 0; axis < tile.size(); ++axis)
+      axes.push_back({tile[axis], AxisRange{axis + 1, tile.size()}.size_in(tile) * size,
+                      src.strides[axis] * size});
+    finish_variant(variant, axes, tiling);
+    if (prefetching && !variant.by_rows) variant.program.plan_lookahead(false);
+  }
+}
+
+void Stage::plan_store(const LoopTable& loops, const Tiling& tiling, const Operand& dst,
+                       DType buffered) {
+  for (int index = 0; index < tiling.variant_count(); ++index) {
+    Variant& variant = start_variant(index, loops, dst.dtype, buffered);
+    const Dims& tile = tiling.extents(index);
+    // A copy's axes descend in dst.
+    Axes axes;
+    int64_t step = itemsize(buffered);
+    for (int i = tile.size() - 1; i >= 0; --i) {
+      if (dst.strides[i] == 0 || tile[i] == 1) continue;
+      Axis axis{tile[i], dst.strides[i] * itemsize(dst.dtype), step};
+      step *= tile[i];
+      if (axis.dst < 0) {
+        variant.origin.dst += (axis.length - 1) * axis.dst;
+        variant.origin.src += (axis.length - 1) * axis.src;
+        axis = {axis.length, -axis.dst, -axis.src};
+      }
+      axes.push_back(axis);
+    }
+    std::ranges::sort(axes, std::greater(), &Axis::dst);
+    if (dst.dtype != buffered || buffered == DType::Bool)
+      variant.job.cast = loops.find_cast(dst.dtype, buffered);
+    finish_variant(variant, axes, tiling);
+  }
+}
+
+Stage::Variant& Stage::start_variant(int index, const LoopTable& loops, DType to, DType from) {
+  if (index == 0) needs_buffers_ = false;
+  if (!variants_[index]) variants_[index] = std::make_unique<Variant>();
+  Variant& variant = *variants_[index];
+  variant.job.loops = &loops;
+  variant.job.dst_size = itemsize(to);
+  variant.job.src_size = itemsize(from);
+  variant.job.cast = nullptr;
+  variant.job.threads = 1;
+  variant.origin = {0, 0};
+  return variant;
+}
+
+void Stage::finish_variant(Variant& variant, const Axes& axes, const Tiling& tiling) {
+  CopyJob& job = variant.job;
+  job.axes = merged(axes);
+  if (job.axes.empty()) job.axes.push_back({1, job.dst_size, job.src_size});
+  const bool is_one_run =
+      job.axes.size() == 1 && job.axes[0].dst == job.dst_size && job.axes[0].src == job.src_size;
+  variant.by_rows = is_one_run || element_count(job.axes) * tiling.tile_count() <= kFewElements ||
+                    !fits_buffers(job);
+  if (variant.by_rows) return;
+  variant.program.plan(job, job.axes);
+  needs_buffers_ = true;
+}
+
+void Stage::run(int index, std::byte* dst, const std::byte* src, std::byte* stage_buffers,
+                int64_t ahead) const {
+  const Variant& variant = *variants_[index];
+  dst += variant.origin.dst;
+  src += variant.origin.src;
+  if (variant.by_rows) {
+    CopyJob job = variant.job;
+    job.dst = dst;
+    job.src = src;
+    return copy_by_rows(job);
+  }
+  const BlockProgram& program = variant.program;
+  Lookahead lookahead = ahead != 0 ? program.lookahead(src + ahead, program) : Lookahead();
+  program.run(dst, src, *reinterpret_cast<StageBuffers*>(stage_buffers), nullptr, lookahead);
+}
+
+}  // namespace isthmus::host

@@ -1,0 +1,179 @@
+// A Line is a cache line of numbers, in as many vectors as that takes. Reductions work on Lines, so
+// that they round alike in every instruction set.
+//
+// An operation is a generic function, such as `a + b`, that serves both vectors and numbers.
+#pragma once
+
+#include <utility>
+
+#include "backends/host/element.h"
+#include "backends/host/isa/vector.h"
+
+#define ISTHMUS_LAMBDA_INLINE __attribute__((always_inline))
+
+namespace isthmus::host::isa {
+
+inline constexpr int kVectorsPerLine = kLineBytes / kVectorBytes;
+
+template <class T>
+struct Line {
+  Vector<T> vectors[kVectorsPerLine];
+};
+
+// What a Line or a lone element holds.
+template <class Group>
+constexpr int64_t kLanes = 1;
+template <class T>
+constexpr int64_t kLanes<Line<T>> = kLineBytes / sizeof(T);
+
+// The integer of T's size that a comparison of vectors gives.
+template <class T>
+using Flag = std::remove_cvref_t<decltype((Vector<T>{} < Vector<T>{})[0])>;
+
+template <class Operation, class T, class... Rest>
+ISTHMUS_LOOP_INLINE auto each(Operation operation, T first, Rest... rest) {
+  return operation(first, rest...);
+}
+
+template <class Operation, class T, class... Rest>
+ISTHMUS_LOOP_INLINE auto each(Operation operation, Line<T> first, Line<Rest>... rest) {
+  using Result = std::remove_cvref_t<decltype(operation(first.vectors[0], rest.vectors[0]...)[0])>;
+  return [&]<size_t... I>(std::index_sequence<I...>) ISTHMUS_LAMBDA_INLINE {
+    const auto one = [&](size_t i) ISTHMUS_LAMBDA_INLINE {
+      return operation(first.vectors[i], rest.vectors[i]...);
+    };
+    return Line<Result>{{one(I)...}};
+  }(std::make_index_sequence<kVectorsPerLine>());
+}
+
+template <class T>
+ISTHMUS_LOOP_INLINE Line<T> repeated(T value) {
+  return each([&](auto zero) ISTHMUS_LAMBDA_INLINE { return value - zero; }, Line<T>{});
+}
+
+template <class T>
+ISTHMUS_LOOP_INLINE Line<T> load_line(const std::byte* src) {
+  return [&]<size_t... I>(std::index_sequence<I...>) ISTHMUS_LAMBDA_INLINE {
+    return Line<T>{{load<Vector<T>>(src + I * kVectorBytes)...}};
+  }(std::make_index_sequence<kVectorsPerLine>());
+}
+
+// A Line of T, or one T.
+template <class Group, class T>
+ISTHMUS_LOOP_INLINE Group load_group(const std::byte* src, int64_t ahead) {
+  if constexpr (kLanes<Group> == 1) {
+    return load_element<T>(src, 0);
+  } else {
+    prefetch_to_second_level(src + ahead);
+    return load_line<T>(src);
+  }
+}
+
+// Converts each element to a `Field`, and stores them from the place `first` on.
+template <class Field, class T>
+ISTHMUS_LOOP_INLINE void store_group(std::byte* dst, int64_t first, T value) {
+  store_element(dst, first, static_cast<Field>(value));
+}
+
+template <class Field, class T>
+ISTHMUS_LOOP_INLINE void store_group(std::byte* dst, int64_t first, Line<T> line) {
+  dst += first * sizeof(Field);
+  alignas(kLineBytes) std::byte narrow[kLineBytes];
+#pragma GCC unroll 4
+  for (int i = 0; i < kVectorsPerLine; ++i)
+    store((std::is_same_v<Field, T> ? dst : narrow) + i * kVectorBytes, line.vectors[i]);
+  if constexpr (!std::is_same_v<Field, T>)
+    for (int64_t i = 0; i < kLanes<Line<T>>; ++i)
+      store_element<Field>(dst, i, load_element<T>(narrow, i));
+}
+
+// Replaces all but the last `count` elements.
+template <class T>
+ISTHMUS_LOOP_INLINE Line<T> keep_last(Line<T> line, int64_t count, T filler) {
+  static constexpr auto kMasks = [] {
+    std::array<std::byte, 2 * kLineBytes> masks{};
+    for (int i = kLineBytes; i < 2 * kLineBytes; ++i) masks[i] = std::byte{0xff};
+    return masks;
+  }();
+  return each([](auto mask, auto x, auto other)
+                  ISTHMUS_LAMBDA_INLINE { return mask < 0 ? x : other; },
+              load_line<Flag<T>>(&kMasks[count * sizeof(T)]), line, repeated(filler));
+}
+
+// A bit for each byte of a comparison's result.
+template <class T>
+ISTHMUS_LOOP_INLINE uint64_t true_bytes(Line<T> flags) {
+  uint64_t bits = 0;
+#pragma GCC unroll 4
+  for (int i = 0; i < kVectorsPerLine; ++i) {
+#if defined(__AVX512BW__)
+    const uint64_t some = _mm512_movepi8_mask(reinterpret_cast<__m512i>(flags.vectors[i]));
+#elif defined(__AVX2__)
+    const uint32_t some = _mm256_movemask_epi8(reinterpret_cast<__m256i>(flags.vectors[i]));
+#else
+    // The product gathers a bit of each byte in the highest one.
+    const auto words = reinterpret_cast<Vector<uint64_t>>(flags.vectors[i]) & 0x8040201008040201;
+    const uint64_t some =
+        (words[0] * 0x0101010101010101 >> 56) | (words[1] * 0x0101010101010101 >> 56 << 8);
+#endif
+    bits |= uint64_t{some} << i * kVectorBytes;
+  }
+  return bits;
+}
+
+// Combines the lanes of a window that are `Distance` apart, then half as far, down to `Parts`.
+template <int Parts, int Distance, class Operation, class V>
+ISTHMUS_LOOP_INLINE V fold_window(Operation operation, V window) {
+  if constexpr (Distance < Parts) {
+    return window;
+  } else {
+    const V other = [&]<size_t... I>(std::index_sequence<I...>) ISTHMUS_LAMBDA_INLINE {
+      return __builtin_shufflevector(window, window, (I ^ Distance)...);
+    }(std::make_index_sequence<sizeof(V) / sizeof(window[0])>());
+    return fold_window<Parts, Distance / 2>(operation, operation(window, other));
+  }
+}
+
+template <int Parts, class Operation, class V>
+ISTHMUS_LOOP_INLINE auto fold_vector(Operation operation, V vector) {
+  constexpr int kHalf = sizeof(V) / sizeof(vector[0]) / 2;
+  if constexpr (sizeof(V) == kWindowBytes)
+    return fold_window<Parts, kHalf>(operation, vector);
+  else
+    return [&]<size_t... I>(std::index_sequence<I...>) ISTHMUS_LAMBDA_INLINE {
+      return fold_vector<Parts>(operation,
+                                operation(__builtin_shufflevector(vector, vector, I...),
+                                          __builtin_shufflevector(vector, vector, (kHalf + I)...)));
+    }(std::make_index_sequence<kHalf>());
+}
+
+// Combines the two halves of a Line, and of the result, until it is the first `Parts` of a window.
+template <int Parts = 1, class Operation, class T>
+ISTHMUS_LOOP_INLINE auto fold_lanes(Operation operation, Line<T> line) {
+  const Vector<T>* v = line.vectors;
+  if constexpr (kVectorsPerLine == 4)
+    return fold_vector<Parts>(operation, operation(operation(v[0], v[2]), operation(v[1], v[3])));
+  else if constexpr (kVectorsPerLine == 2)
+    return fold_vector<Parts>(operation, operation(v[0], v[1]));
+  else
+    return fold_vector<Parts>(operation, v[0]);
+}
+
+// Combines at(0) to at(count - 1). Four at a time make a tree, which is more accurate than a chain
+// and has no such latency.
+template <class Operation, class At>
+ISTHMUS_LOOP_INLINE auto fold(Operation operation, int64_t count, At at) {
+  auto total = at(0);
+  int64_t i = 1;
+  for (; i + 4 <= count; i += 4) {
+    const auto first = at(i);
+    const auto pair = each(operation, first, at(i + 1));
+    const auto third = at(i + 2);
+    total = each(operation, total, each(operation, pair, each(operation, third, at(i + 3))));
+  }
+#pragma GCC unroll 1
+  for (; i < count; ++i) total = each(operation, total, at(i));
+  return total;
+}
+
+}  // namespace isthmus::host::isa

@@ -1,0 +1,85 @@
+// The element-wise loops, the calls of libmvec, and the ends of rows.
+#include "backends/host/compute/map_loop.h"
+#include "backends/host/isa/loops.h"
+#include "backends/host/isa/reduce.h"
+#include "backends/host/isa/vector.h"
+
+namespace isthmus::host::isa {
+namespace {
+
+constexpr int64_t kMaxBatchBytes = kVectorBytes * sizeof(kernels::Complex128);
+
+template <class T, class... Second>
+void call_vector_math(std::byte* dst, const std::byte* a, const std::byte* b, const std::byte*,
+                      int64_t count, const MapKernel& kernel) {
+  const auto function =
+      reinterpret_cast<Vector<T> (*)(Vector<T>, Vector<Second>...)>(kernel.vector_math);
+  const int64_t steps[] = {kernel.steps[0], kernel.steps[1]};
+  for (const std::byte* const end = dst + count * sizeof(T); dst != end;
+       dst += kVectorBytes, a += steps[0], b += steps[1])
+    store(dst, function(load<Vector<T>>(a), load<Vector<Second>>(b)...));
+}
+
+template <class T, class... Second>
+constexpr MapKernel kVectorMath =
+    describe_kernel<T, T, Second...>(&call_vector_math<T, Second...>, kVectorBytes / sizeof(T), 4);
+
+ISTHMUS_LOOP_INLINE void move_some(std::byte* dst, const std::byte* src, int64_t bytes) {
+  for (; bytes > kVectorBytes; bytes -= kVectorBytes, dst += kVectorBytes, src += kVectorBytes)
+    move_fixed<kVectorBytes>(dst, src);
+#if defined(__AVX512BW__)
+  const __mmask64 mask = _bzhi_u64(~uint64_t{0}, bytes);
+  _mm512_mask_storeu_epi8(dst, mask, _mm512_maskz_loadu_epi8(mask, src));
+#else
+  move_few<kVectorBytes / 2>(dst, src, bytes);
+#endif
+}
+
+// The last batch steps back, and runs first, while an argument that is also dst is still whole.
+// Less than a batch is padded.
+void map_ragged(std::byte* dst, const std::byte* a, const std::byte* b, const std::byte* c,
+                int64_t count, const MapKernel& kernel) {
+  alignas(kLineBytes) std::byte padded[3][kMaxBatchBytes];
+  alignas(kLineBytes) std::byte last[kMaxBatchBytes];
+  const int64_t batch = kernel.batch;
+  const int64_t whole = count & -batch;
+  const int64_t first = whole > 0 ? count - batch : 0;
+  const std::byte* arguments[] = {a, b, c};
+#pragma GCC unroll 3
+  for (int i = 0; i < 3; ++i) {
+    if (kernel.steps[i] == 0) continue;
+    arguments[i] += first * kernel.sizes[i];
+    if (whole > 0) continue;
+    if (kernel.vector_math)  // for which zero may be a slow special case
+      fill(padded[i], arguments[i], kernel.sizes[i], batch, false);
+    else
+      for (int64_t at = 0; at < kernel.steps[i]; at += kVectorBytes) {
+        store(padded[i] + at, Vector<uint8_t>{});
+        asm("");  // or this becomes a call of memset
+      }
+    move_some(padded[i], arguments[i], count * kernel.sizes[i]);
+    arguments[i] = padded[i];
+  }
+  kernel.whole_batches(last, arguments[0], arguments[1], arguments[2], batch, kernel);
+  if (whole > 0) kernel.whole_batches(dst, a, b, c, whole, kernel);
+  move_some(dst + first * kernel.dst_size, last, (count - first) * kernel.dst_size);
+}
+
+}  // namespace
+
+constexpr ComputeLoops kComputeLoops = {
+    .map_kernels = &MapKernels<kVectorBytes>::kTable,
+    .map_ragged = map_ragged,
+#if defined(__x86_64__)
+    .vector_math_prefix = kVectorBytes == 64   ? "_ZGVeN"
+                          : kVectorBytes == 32 ? "_ZGVdN"
+                                               : "_ZGVbN",
+#elif defined(__aarch64__)
+    .vector_math_prefix = "_ZGVnN",
+#endif
+    .vector_math_kernels = {{kVectorMath<float>, kVectorMath<double>},
+                            {kVectorMath<float, float>, kVectorMath<double, double>}},
+    .find_reduction = find_reduction,
+};
+
+}  // namespace isthmus::host::isa
