@@ -99,11 +99,21 @@ std::optional<std::string> find_sycl_plugin() {
   return ask_for_path(find);
 }
 
+PyObject* axis_error() {
+  static const Helper numpy_class("numpy.exceptions", "AxisError");
+  try {
+    return numpy_class.get().ptr();
+  } catch (const nb::python_error&) {
+    return PyExc_IndexError;
+  }
+}
+
 PyObject* exception_class(ErrorKind kind) {
   switch (kind) {
     case ValueError: return PyExc_ValueError;
     case TypeError: return PyExc_TypeError;
     case IndexError: return PyExc_IndexError;
+    case AxisError: return axis_error();
     case OverflowError: return PyExc_OverflowError;
     case BufferError: return PyExc_BufferError;
     case MemoryError: return PyExc_MemoryError;

@@ -12,6 +12,7 @@ enum class ErrorKind {
   ValueError,
   TypeError,
   IndexError,
+  AxisError,  // NumPy's, which is both a ValueError and an IndexError
   OverflowError,
   BufferError,
   MemoryError,

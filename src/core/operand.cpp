@@ -4,25 +4,10 @@
 
 namespace isthmus {
 
-void simplify(Dims& shape, std::span<Operand* const> operands) {
-  const Dims& leading = operands.front()->strides;
-  Dims axes;
-  for (int axis = 0; axis < shape.size(); ++axis) {
-    if (shape[axis] == 1) continue;
-    axes.push_back(axis);
-    if (leading[axis] >= 0) continue;
-    for (Operand* operand : operands) {
-      const int64_t last = (shape[axis] - 1) * operand->strides[axis];
-      if (operand->data)
-        operand->data += last * itemsize(operand->dtype);
-      else
-        operand->origin += last;
-      operand->strides[axis] = -operand->strides[axis];
-    }
-  }
-  std::sort(axes.begin(), axes.end(),
-            [&](int64_t a, int64_t b) { return leading[a] > leading[b]; });
+namespace {
 
+// `axes` lists those that remain, from the outermost.
+void merge_in_order(Dims& shape, const Dims& axes, std::span<Operand* const> operands) {
   Dims merged_shape;
   Dims innermost;  // of each merged group, whose stride stands for the group
   for (const int64_t axis : axes) {
@@ -45,6 +30,32 @@ void simplify(Dims& shape, std::span<Operand* const> operands) {
     operand->strides = strides.empty() ? Dims{1} : std::move(strides);
   }
   shape = merged_shape.empty() ? Dims{1} : std::move(merged_shape);
+}
+
+}  // namespace
+
+void simplify(Dims& shape, std::span<Operand* const> operands) {
+  const Dims& leading = operands.front()->strides;
+  Dims axes;
+  for (int axis = 0; axis < shape.size(); ++axis) {
+    if (shape[axis] == 1) continue;
+    axes.push_back(axis);
+    if (leading[axis] >= 0) continue;
+    for (Operand* operand : operands) {
+      operand->advance((shape[axis] - 1) * operand->strides[axis]);
+      operand->strides[axis] = -operand->strides[axis];
+    }
+  }
+  std::sort(axes.begin(), axes.end(),
+            [&](int64_t a, int64_t b) { return leading[a] > leading[b]; });
+  merge_in_order(shape, axes, operands);
+}
+
+void merge_axes(Dims& shape, std::span<Operand* const> operands) {
+  Dims axes;
+  for (int axis = 0; axis < shape.size(); ++axis)
+    if (shape[axis] != 1) axes.push_back(axis);
+  merge_in_order(shape, axes, operands);
 }
 
 }  // namespace isthmus

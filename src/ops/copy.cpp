@@ -6,27 +6,17 @@
 #include "core/trace.h"
 #include "ops/overlap.h"
 #include "ops/slabs.h"
+#include "ops/submit.h"
 #include "ops/views.h"
 
 namespace isthmus {
 namespace {
-
-// Work on a new Array looks for Ctrl-C after about this much.
-constexpr int64_t kUninterruptedBytes = int64_t{1} << 30;
 
 Queue& queue_for(const Array& dst, const Array& src) {
   // The host copies its own memory faster than a trip over the bus, or through staging, would.
   if (dst.device().is_host())
     return src.device().is_host() || src.buffer->lies_on_host() ? *dst.queue : *src.queue;
   return src.device().is_host() && dst.buffer->lies_on_host() ? *src.queue : *dst.queue;
-}
-
-void finish_if_exposed(const Array& array) {
-  if (array.buffer->is_exposed_to_host()) array.buffer->uses().wait(Access::Write);
-}
-
-bool is_misaligned_for_device(const Array& array) {
-  return !array.buffer->device().is_host() && !array.is_aligned_to(array.itemsize());
 }
 
 void submit_copy(const Array& dst, const Array& src);
@@ -55,16 +45,6 @@ void submit_copy(const Array& dst, const Array& src) {
   Task task = CopyTask{dst.shape(), dst.operand(), src.operand()};
   simplify(std::get<CopyTask>(task));
   queue_for(dst, src).submit(task);
-}
-
-// A private copy that stores each broadcast element once.
-Array snapshot(const Array& src) {
-  Array distinct = src;
-  for (int axis = 0; axis < src.rank(); ++axis)
-    if (src.strides()[axis] == 0) distinct.layout.shape[axis] = 1;
-  const Array copy = placement_like(distinct).allocate();
-  submit_copy(copy, distinct);
-  return copy.view(broadcast_layout(copy.layout, src.shape()));
 }
 
 // When dst is src moved by a fixed distance, going against that direction reads every element
@@ -190,8 +170,8 @@ void copy_into(const Array& dst, const Array& src, const CopyOptions& options) {
   else
     submit_copy(dst, src);
   if (!options.blocking) return;
-  finish_if_exposed(dst);
-  finish_if_exposed(src);
+  finish_if_exposed(*dst.buffer);
+  finish_if_exposed(*src.buffer);
 }
 
 void fill(const Array& dst, const Scalar& value, bool blocking) {
@@ -199,7 +179,7 @@ void fill(const Array& dst, const Scalar& value, bool blocking) {
   const Scalar element = value.cast(dst.dtype);
   if (dst.size() == 0) return;
   submit_fill(dst, element);
-  if (blocking) finish_if_exposed(dst);
+  if (blocking) finish_if_exposed(*dst.buffer);
 }
 
 Array copy_to(const Placement& placement, const Array& src, const CopyOptions& options) {
@@ -212,8 +192,17 @@ Array copy_to(const Placement& placement, const Array& src, const CopyOptions& o
   else
     for_each_interruptible_slab(dst,
                                 [&](const Slab& slab) { submit_copy(slab.of(dst), slab.of(src)); });
-  if (options.blocking) finish_if_exposed(src);
+  if (options.blocking) finish_if_exposed(*src.buffer);
   return dst;
+}
+
+Array snapshot(const Array& src) {
+  Array distinct = src;
+  for (int axis = 0; axis < src.rank(); ++axis)
+    if (src.strides()[axis] == 0) distinct.layout.shape[axis] = 1;
+  const Array copy = placement_like(distinct).allocate();
+  submit_copy(copy, distinct);
+  return copy.view(broadcast_layout(copy.layout, src.shape()));
 }
 
 void fill_new(const Array& dst, const Scalar& value) {

@@ -42,6 +42,8 @@ void fill(const Array& dst, const Scalar& value, bool blocking = true);
 // Nobody else sees a new Array yet, so the user may interrupt these.
 Array copy_to(const Placement& placement, const Array& src, const CopyOptions& options = {});
 void fill_new(const Array& dst, const Scalar& value);
+// A private copy that stores each broadcast element once.
+Array snapshot(const Array& src);
 
 // C-contiguous host memory with no work pending: a view if `array` is that, else a copy.
 Array readable_on_host(const Array& array);

@@ -24,6 +24,10 @@ struct Slab {
     }
     return part;
   }
+  Operand of(Operand operand) const {
+    operand.advance(std::inner_product(start.begin(), start.end(), operand.strides.begin(), int64_t{0}));
+    return operand;
+  }
 };
 
 enum class Cut {

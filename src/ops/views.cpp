@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/error.h"
+#include "ops/axes.h"
 
 namespace isthmus {
 namespace {
@@ -73,6 +74,57 @@ Array index(const Array& array, std::span<const IndexItem> items) {
          layout.rank());
   if (layout.size() > 0) result.data += offset * array.itemsize();
   return result;
+}
+
+Array slice(const Array& array, int axis, int64_t start, int64_t length) {
+  Array part = array;
+  part.layout.shape[axis] = length;
+  if (part.size() > 0) part.data += start * array.strides()[axis] * array.itemsize();
+  return part;
+}
+
+Array expand_dims(const Array& array, const Dims& axes) {
+  const Dims is_new = flag_axes(axes, array.rank() + axes.size());
+  Layout layout{Dims(is_new.size(), 1), Dims(is_new.size())};
+  checked_size(layout.shape, 1);
+  for (int axis = 0, old = 0; axis < layout.rank(); ++axis) {
+    if (is_new[axis]) continue;
+    layout.shape[axis] = array.shape()[old];
+    layout.strides[axis] = array.strides()[old++];
+  }
+  return array.view(std::move(layout));
+}
+
+Array squeeze(const Array& array, const std::optional<Dims>& axes) {
+  Dims goes = flag_axes(axes, array.rank());
+  for (int axis = 0; axis < array.rank(); ++axis) {
+    if (array.shape()[axis] == 1) continue;
+    if (axes && goes[axis]) fail(ValueError, "cannot squeeze axis {} of shape {}: its length is not 1.", axis, array.shape());
+    goes[axis] = false;
+  }
+  return array.view({pick(array.shape(), goes, false), pick(array.strides(), goes, false)});
+}
+
+Array flip(const Array& array, const std::optional<Dims>& axes) {
+  const Dims flags = flag_axes(axes, array.rank());
+  Array result = array;
+  for (int axis = 0; axis < array.rank() && array.size() > 0; ++axis) {
+    if (!flags[axis] || array.shape()[axis] == 1) continue;
+    result.data += (array.shape()[axis] - 1) * array.strides()[axis] * array.itemsize();
+    result.layout.strides[axis] *= -1;
+  }
+  return result;
+}
+
+Array move_axes(const Array& array, const Dims& from, const Dims& to) {
+  if (from.size() != to.size()) fail(ValueError, "axes {} cannot move to {}: their numbers differ.", from, to);
+  const Dims sources = resolve_axes(from, array.rank());
+  const Dims targets = resolve_axes(to, array.rank());
+  Dims order(array.rank(), -1);
+  for (int i = 0; i < sources.size(); ++i) order[targets[i]] = sources[i];
+  for (int axis = 0; axis < array.rank(); ++axis)
+    if (std::ranges::count(sources, axis) == 0) *std::ranges::find(order, -1) = axis;
+  return permute_dims(array, order);
 }
 
 Array permute_dims(const Array& array, const Dims& axes) {
@@ -182,6 +234,14 @@ Array reinterpret(const Array& array, DType dtype) {
     layout.strides[axis] = layout.strides[axis] * from / to;
   }
   layout.strides.back() = 1;
+  return result;
+}
+
+Array complex_part(const Array& array, int part) {
+  Array result = array;
+  result.dtype = real_part(array.dtype);
+  for (int64_t& stride : result.layout.strides) stride *= 2;
+  if (array.size() > 0) result.data += part * result.itemsize();
   return result;
 }
 

@@ -19,6 +19,14 @@ struct IndexItem {
 
 Array index(const Array& array, std::span<const IndexItem> items);
 
+// `length` places along one axis, which has them.
+Array slice(const Array& array, int axis, int64_t start, int64_t length);
+
+Array expand_dims(const Array& array, const Dims& axes);
+// With no axes named, all of length 1 go.
+Array squeeze(const Array& array, const std::optional<Dims>& axes);
+Array flip(const Array& array, const std::optional<Dims>& axes);
+Array move_axes(const Array& array, const Dims& from, const Dims& to);
 Array permute_dims(const Array& array, const Dims& axes);
 Array reverse_dims(const Array& array);
 Array matrix_transpose(const Array& array);
@@ -33,6 +41,8 @@ std::optional<Array> try_reshape(const Array& array, const Dims& shape);
 
 // The same bytes as another type. A change of item size rescales the last axis.
 Array reinterpret(const Array& array, DType dtype);
+// Of a complex array: 0 for the real parts, and 1 for the imaginary ones.
+Array complex_part(const Array& array, int part);
 // uint8, with the bytes of each element along one more axis.
 Array element_bytes(const Array& array);
 // uint8, one axis, from the lowest to the highest address that `array` reaches.

@@ -1,0 +1,163 @@
+#include "ops/manipulation.h"
+
+#include "core/error.h"
+#include "ops/axes.h"
+#include "ops/creation.h"
+#include "ops/elementwise.h"
+#include "ops/gather.h"
+#include "ops/reductions.h"
+#include "ops/sorting.h"
+#include "ops/submit.h"
+#include "ops/views.h"
+
+namespace isthmus {
+namespace {
+
+int64_t checked_product(int64_t length, int64_t count) {
+  if (count < 0) fail(ValueError, "a number of repetitions cannot be negative, and one is {}.", count);
+  int64_t product = 0;
+  if (__builtin_mul_overflow(length, count, &product))
+    fail(ValueError, "{} repetitions of {} elements do not fit in 64 bits.", count, length);
+  return product;
+}
+
+// Copies `x`, as `stretched` reads it, to a new Array of the same size.
+Array copy_stretched(const Array& x, const Layout& stretched, const Dims& shape) {
+  Array result = Site(x).allocate(shape, x.dtype);
+  if (result.size() == 0) return result;
+  const Array source = squeeze(x.view(stretched), std::nullopt);
+  copy_into(result.view(dense_layout(source.shape())), source, {"it is repeated"});
+  return result;
+}
+
+// Each axis that shifts cuts the copy in two.
+void copy_rolled(const Array& dst, const Array& src, const Dims& shifts, int axis) {
+  if (axis == src.rank()) return copy_into(dst, src, {"it is rolled"});
+  const int64_t shift = shifts[axis];
+  const int64_t rest = src.shape()[axis] - shift;
+  copy_rolled(slice(dst, axis, shift, rest), slice(src, axis, 0, rest), shifts, axis + 1);
+  if (shift > 0) copy_rolled(slice(dst, axis, 0, shift), slice(src, axis, rest, shift), shifts, axis + 1);
+}
+
+}  // namespace
+
+Array reshape(const Array& x, const Dims& shape) {
+  if (std::optional<Array> view = try_reshape(x, shape)) return std::move(*view);
+  return copy_to(placement_like(x, Order::C), x, {"it is reshaped"}).view(dense_layout(shape));
+}
+
+Array concat(std::span<const Array> arrays, std::optional<int64_t> given_axis) {
+  if (arrays.empty()) fail(ValueError, "there is nothing to join: pass at least one array.");
+  const Array& first = arrays.front();
+  if (given_axis && first.rank() == 0) fail(ValueError, "0-d arrays have no axis to join along. Use stack.");
+  const int axis = given_axis ? resolve_axis(*given_axis, first.rank()) : 0;
+  const auto length_of = [&](const Array& array) { return given_axis ? array.shape()[axis] : array.size(); };
+
+  Site site;
+  CommonType common;
+  Dims shape = given_axis ? splice(first.shape(), axis, 1, {0}) : Dims{0};
+  for (const Array& array : arrays) {
+    site.add(array);
+    common.add(array.dtype);
+    if (given_axis && (array.rank() != first.rank() || splice(array.shape(), axis, 1) != splice(shape, axis, 1)))
+      fail(ValueError, "shapes {} and {} cannot be joined along axis {}: the other axes must match.", first.shape(), array.shape(), axis);
+    if (__builtin_add_overflow(shape[axis], length_of(array), &shape[axis]))
+      fail(ValueError, "the joined length does not fit in 64 bits.");
+  }
+
+  Array result = site.allocate(shape, common.result());
+  int64_t start = 0;
+  for (const Array& array : arrays) {
+    const Array part = slice(result, axis, start, length_of(array));
+    copy_into(given_axis ? part : part.view(dense_layout(array.shape())), array, {"it is joined"});
+    start += length_of(array);
+  }
+  return result;
+}
+
+Array stack(std::span<const Array> arrays, int64_t axis) {
+  std::vector<Array> slices;
+  for (const Array& array : arrays) {
+    if (array.shape() != arrays.front().shape())
+      fail(ValueError, "stack takes arrays of one shape, not {} and {}.", arrays.front().shape(), array.shape());
+    slices.push_back(expand_dims(array, {axis}));
+  }
+  return concat(slices, axis);
+}
+
+Array roll(const Array& x, const Dims& shifts, const std::optional<Dims>& axes) {
+  if (!axes) return reshape(roll(flatten(x), shifts, Dims{0}), x.shape());
+  if (shifts.size() != axes->size() && shifts.size() != 1 && axes->size() != 1)
+    fail(ValueError, "shifts {} do not pair with axes {}.", shifts, *axes);
+  Dims total(x.rank());
+  for (int i = 0; i < (shifts.size() == 1 ? axes->size() : shifts.size()); ++i) {
+    const int axis = resolve_axis((*axes)[i % axes->size()], x.rank());
+    const __int128 length = std::max<int64_t>(x.shape()[axis], 1);
+    total[axis] = static_cast<int64_t>((total[axis] + shifts[i % shifts.size()] % length + length) % length);
+  }
+  Array result = placement_like(x).allocate();
+  if (result.size() > 0) copy_rolled(result, x, total, 0);
+  return result;
+}
+
+Array tile(const Array& x, const Dims& repetitions) {
+  const int rank = std::max(x.rank(), repetitions.size());
+  const Dims counts = splice(repetitions, 0, 0, Dims(rank - repetitions.size(), 1));
+  const Layout padded = broadcast_layout(x.layout, splice(x.shape(), 0, 0, Dims(rank - x.rank(), 1)));
+  Layout stretched;
+  Dims shape;
+  for (int axis = 0; axis < rank; ++axis) {
+    shape.push_back(checked_product(padded.shape[axis], counts[axis]));
+    stretched.shape = splice(stretched.shape, 2 * axis, 0, {counts[axis], padded.shape[axis]});
+    stretched.strides = splice(stretched.strides, 2 * axis, 0, {0, padded.strides[axis]});
+  }
+  return copy_stretched(x, stretched, shape);
+}
+
+Array repeat(const Array& x, int64_t count, std::optional<int64_t> given_axis) {
+  const int axis = given_axis ? resolve_axis(*given_axis, x.rank()) : x.rank() - 1;
+  const Dims shape = given_axis ? splice(x.shape(), axis, 1, {checked_product(x.shape()[axis], count)}) : Dims{checked_product(x.size(), count)};
+  return copy_stretched(x, {splice(x.shape(), axis + 1, 0, {count}), splice(x.strides(), axis + 1, 0, {0})}, shape);
+}
+
+Array repeat(const Array& x, const Array& counts, std::optional<int64_t> given_axis) {
+  if (!is_integer(counts.dtype)) fail(TypeError, "repeats must be integers, not {}.", counts.dtype);
+  const auto read = [](const Array& one) { return read_scalar(one).as<int64_t>(); };
+  if (counts.size() == 1 && counts.rank() <= 1) return repeat(x, read(counts), given_axis);
+  if (!given_axis) return repeat(flatten(x), counts, 0);
+
+  const Site site(x, counts);
+  const int axis = resolve_axis(*given_axis, x.rank());
+  if (counts.shape() != Dims{x.shape()[axis]})
+    fail(ValueError, "repeats has shape {}, and axis {} has length {}.", counts.shape(), axis, x.shape()[axis]);
+  if (counts.size() == 0) return repeat(x, 0, axis);
+  const Array wide = as_type(counts, DType::Int64);
+  // So the running sum cannot wrap.
+  checked_product(counts.size(), read(minimum(wide, {})));
+  checked_product(counts.size(), read(maximum(wide, {})));
+
+  const Array ends = cumulative(Reduction::Sum, wide, {});
+  const int64_t total = read(slice(ends, 0, ends.size() - 1, 1));
+  const Array places = ramp({dense_layout({total}), DType::Int64, site.queue(), UsmKind::Device}, Scalar(int64_t{0}), Scalar(int64_t{1}));
+  return take(x, search_sorted(ends, places, true), axis);
+}
+
+Array diff(const Array& x, int64_t given_axis, int64_t n, const Array* before, const Array* after) {
+  if (n < 0) fail(ValueError, "the order of a difference cannot be negative, and is {}.", n);
+  const int axis = resolve_axis(given_axis, x.rank());
+  std::vector<Array> parts;
+  for (const Array* part : {before, &x, after})
+    if (part) parts.push_back(part->rank() > 0 ? *part : broadcast_to(*part, splice(x.shape(), axis, 1, {1})));
+  Array result = parts.size() > 1 || n == 0 ? concat(parts, axis) : x;
+
+  const Operation operation = result.dtype == DType::Bool ? Operation::NotEqual : Operation::Subtract;
+  const auto shape_after = [&](int64_t steps) { return splice(result.shape(), axis, 1, {std::max<int64_t>(result.shape()[axis] - steps, 0)}); };
+  if (shape_after(n).product() == 0) return Site(result).allocate(shape_after(n), result.dtype);
+  for (; n > 0; --n) {
+    const int64_t length = result.shape()[axis] - 1;
+    result = apply(operation, slice(result, axis, 1, length), slice(result, axis, 0, length));
+  }
+  return result;
+}
+
+}  // namespace isthmus

@@ -1,0 +1,114 @@
+#include "ops/products.h"
+
+#include "core/error.h"
+#include "ops/axes.h"
+#include "ops/copy.h"
+#include "ops/manipulation.h"
+#include "ops/overlap.h"
+#include "ops/reductions.h"
+#include "ops/submit.h"
+#include "ops/views.h"
+
+namespace isthmus {
+namespace {
+
+Dims batch_of(const Array& matrices) { return {matrices.shape().begin(), matrices.shape().end() - 2}; }
+
+Dims with_batch(const Dims& batch, const Dims& matrix) { return splice(matrix, 0, 0, batch); }
+
+// Each has two axes or more, and dst is C-contiguous.
+void submit_product(Queue& queue, Array dst, Array left, Array right) {
+  const int64_t depth = left.shape().back();
+  const int64_t columns = dst.shape().back();
+  // Against one matrix, a batch is only more rows.
+  if (right.size() == depth * columns)
+    if (auto rows = try_reshape(left, {left.size() / depth, depth})) {
+      left = std::move(*rows);
+      right = reshape(right, {depth, columns});
+      dst = reshape(dst, {left.shape()[0], columns});
+    }
+  const int64_t rows = dst.shape()[dst.rank() - 2];
+
+  MatmulTask task{batch_of(dst), rows, columns, depth, dst.operand(), left.operand(), right.operand()};
+  task.left.strides = broadcast_layout(left.layout, with_batch(task.batch, {rows, depth})).strides;
+  task.right.strides = broadcast_layout(right.layout, with_batch(task.batch, {depth, columns})).strides;
+  if (const int rank = task.batch.size(); rank > 1) {
+    const std::array operands{&task.dst, &task.left, &task.right};
+    std::array<Dims, 3> matrix;
+    for (size_t i = 0; i < operands.size(); ++i) {
+      matrix[i] = splice(operands[i]->strides, 0, rank);
+      operands[i]->strides = splice(operands[i]->strides, rank, 2);
+    }
+    merge_axes(task.batch, operands);
+    for (size_t i = 0; i < operands.size(); ++i) operands[i]->strides = with_batch(operands[i]->strides, matrix[i]);
+  }
+  submit(queue, std::move(task));
+}
+
+[[noreturn]] void refuse_lengths(const char* name, const Array& x1, const Array& x2) {
+  fail(ValueError, "{}: the axes to sum over differ in length, in shapes {} and {}.", name, x1.shape(), x2.shape());
+}
+
+}  // namespace
+
+Array matmul(const Array& x1, const Array& x2, const Array* out) {
+  if (x1.rank() == 0 || x2.rank() == 0) fail(ValueError, "matmul takes no 0-d arrays. Use * instead.");
+  Site site(x1, x2);
+  if (out) site.add_destination(*out);
+  const DType dtype = promote(x1.dtype, x2.dtype);
+  const DType widened = arithmetic_type(dtype);
+  const DType computed = x1.device().is_host() ? widened : dtype;
+
+  const Array left = x1.rank() == 1 ? expand_dims(x1, {0}) : x1;
+  const Array right = x2.rank() == 1 ? expand_dims(x2, {1}) : x2;
+  if (left.shape().back() != right.shape()[right.rank() - 2]) refuse_lengths("matmul", x1, x2);
+  const int64_t rows = left.shape()[left.rank() - 2];
+  const int64_t columns = right.shape().back();
+  Dims shape = broadcast_shapes(batch_of(left), batch_of(right));
+  const Dims matrices = with_batch(shape, {rows, columns});
+  if (x1.rank() > 1) shape.push_back(rows);
+  if (x2.rank() > 1) shape.push_back(columns);
+
+  if (out) check_out(*out, shape, dtype);
+  const bool writes_out = out && out->dtype == dtype && computed == dtype && out->layout.is_c_contiguous() &&
+                          out->is_aligned_to(out->itemsize()) && !overlap(*out, x1) && !overlap(*out, x2);
+  Array result = writes_out ? *out : site.allocate(shape, computed);
+  if (left.shape().back() == 0)
+    fill(result, Scalar(false));
+  else if (result.size() > 0)
+    submit_product(*site.queue(), result.view(dense_layout(matrices)), as_type(left, computed), as_type(right, computed));
+  return writes_out ? result : deliver(as_type(result, dtype), out);
+}
+
+Array tensordot(const Array& x1, const Array& x2, const Dims& axes1, const Dims& axes2) {
+  if (axes1.size() != axes2.size()) fail(ValueError, "tensordot: axes {} do not pair with axes {}.", axes1, axes2);
+  const int count = axes1.size();
+  Dims first(count);
+  Dims last(count);
+  std::iota(first.begin(), first.end(), 0);
+  std::iota(last.begin(), last.end(), -count);
+  const Array left = move_axes(x1, axes1, last);
+  const Array right = move_axes(x2, axes2, first);
+
+  const Dims rows = splice(left.shape(), left.rank() - count, count);
+  const Dims columns = splice(right.shape(), 0, count);
+  const Dims summed = splice(left.shape(), 0, rows.size());
+  if (summed != splice(right.shape(), count, columns.size())) refuse_lengths("tensordot", x1, x2);
+  const Dims shape = splice(columns, 0, 0, rows);
+  checked_size(shape, 1);
+  return reshape(matmul(reshape(left, {rows.product(), summed.product()}), reshape(right, {summed.product(), columns.product()})), shape);
+}
+
+Array vecdot(const Array& x1, const Array& x2, int64_t axis) {
+  const Array left = move_axes(x1, {axis}, {-1});
+  const Array right = move_axes(x2, {axis}, {-1});
+  if (left.shape().back() != right.shape().back()) refuse_lengths("vecdot", x1, x2);
+  const DType dtype = promote(x1.dtype, x2.dtype);
+  Formula formula;
+  Term first = formula.cast(formula.operand(left), arithmetic_type(dtype));
+  if (kind(x1.dtype) == DTypeKind::Complex) first = formula.apply(Operation::Conj, first);
+  const Term second = formula.cast(formula.operand(right), arithmetic_type(dtype));
+  return sum(formula, formula.apply(Operation::Multiply, first, second), dtype, {.axes = Dims{-1}});
+}
+
+}  // namespace isthmus

@@ -1,0 +1,135 @@
+#include "ops/sorting.h"
+
+#include "core/error.h"
+#include "ops/axes.h"
+#include "ops/creation.h"
+#include "ops/elementwise.h"
+#include "ops/gather.h"
+#include "ops/manipulation.h"
+#include "ops/program.h"
+#include "ops/reductions.h"
+#include "ops/views.h"
+
+namespace isthmus {
+namespace {
+
+using enum Operation;
+
+struct Sorted {
+  Array values;
+  Array positions;
+};
+
+// Along the last axis.
+Sorted sort_rows(const Array& x, bool descending, bool wants_values, bool wants_positions);
+
+// Stable sorts by one key after another, the least significant first. As in NumPy, numbers with a
+// NaN come after all others.
+Sorted sort_complex_rows(const Array& x, bool descending) {
+  Formula formula;
+  const auto nan_flag = [&](int part) { return formula.cast(formula.apply(IsNan, formula.operand(complex_part(x, part))), DType::UInt8); };
+  const Term doubled = formula.apply(Multiply, nan_flag(0), formula.integer(2));
+  const Array nans = evaluate(formula, formula.apply(Add, doubled, nan_flag(1)));
+
+  Array order = sort_rows(complex_part(x, 1), descending, false, true).positions;
+  for (const Array& key : {complex_part(x, 0), nans}) {
+    const Array step = sort_rows(along_axis(key, order, -1).read(), descending, false, true).positions;
+    order = along_axis(order, step, -1).read();
+  }
+  return {along_axis(x, order, -1).read(), order};
+}
+
+Sorted sort_rows(const Array& x, bool descending, bool wants_values, bool wants_positions) {
+  if (kind(arithmetic_type(x.dtype)) == DTypeKind::Complex) return sort_complex_rows(x, descending);
+  const Site site(x);
+  Sorted sorted;
+  if (wants_values) sorted.values = site.allocate(x.shape(), x.dtype);
+  if (wants_positions) sorted.positions = site.allocate(x.shape(), DType::Int64);
+  if (x.size() == 0) return sorted;
+  const int64_t length = x.shape().back();
+  const Layout rows = dense_layout({x.size() / length, length});
+  const auto operand = [&](const Array& array) { return array.buffer ? std::optional(array.view(rows).operand()) : std::nullopt; };
+  const Array source = contiguous(x, x.dtype).view(rows);
+  submit(*site.queue(), SortTask{rows.shape[0], length, source.operand(), operand(sorted.values), operand(sorted.positions), descending});
+  return sorted;
+}
+
+Array sort_along(const Array& x, int64_t axis, bool descending, Array Sorted::* wanted) {
+  const bool wants_values = wanted == &Sorted::values;
+  return move_axes(sort_rows(move_axes(x, {axis}, {-1}), descending, wants_values, !wants_values).*wanted, {-1}, {axis});
+}
+
+// A type that SearchTask takes, and that orders the values as `dtype` does.
+DType searchable_type(DType dtype) {
+  if (kind(dtype) == DTypeKind::Complex) fail(TypeError, "searchsorted takes real numbers, not {}.", dtype);
+  return dtype == DType::Bool ? DType::UInt8 : arithmetic_type(dtype);
+}
+
+}  // namespace
+
+Array sort(const Array& x, int64_t axis, bool descending) { return sort_along(x, axis, descending, &Sorted::values); }
+Array argsort(const Array& x, int64_t axis, bool descending) { return sort_along(x, axis, descending, &Sorted::positions); }
+
+Array search_sorted(const Array& sorted, const Array& values, bool right) {
+  if (sorted.rank() != 1) fail(ValueError, "searchsorted looks in an array of one axis, not of shape {}.", sorted.shape());
+  const Site site(sorted, values);
+  const DType dtype = searchable_type(promote(sorted.dtype, values.dtype));
+  Array result = site.allocate(values.shape(), DType::Int64);
+  if (sorted.size() == 0 || values.size() == 0) {
+    fill_new(result, Scalar(false));
+    return result;
+  }
+  const Array haystack = contiguous(sorted, dtype);
+  const Array needles = flatten(contiguous(values, dtype));
+  submit(*site.queue(), SearchTask{haystack.size(), haystack.operand(), needles.size(), needles.operand(), flatten(result).operand(), right});
+  return result;
+}
+
+Unique unique(const Array& x, Unique::Wanted wanted) {
+  const Site site(x);
+  const int64_t size = x.size();
+  const auto [sorted, order] = sort_rows(flatten(x), false, true, wanted.indices || wanted.inverse);
+  const Array is_first = site.allocate(Dims{size}, DType::Bool);
+  if (size > 0) {
+    fill(slice(is_first, 0, 0, 1), Scalar(true));
+    const Array later = slice(sorted, 0, 1, size - 1);
+    const Array earlier = slice(sorted, 0, 0, size - 1);
+    apply_into(slice(is_first, 0, 1, size - 1), NotEqual, std::array<Value, 2>{later, earlier});
+  }
+
+  const Mask firsts(is_first);
+  Unique result{.values = firsts.select(sorted)};
+  if (wanted.indices) result.indices = firsts.select(order);
+  if (wanted.counts) {
+    const Array end = full({{}, DType::Int64, site.queue(), x.usm_kind()}, Scalar(size));
+    result.counts = diff(firsts.places(), 0, 1, nullptr, &end);
+  }
+  if (wanted.inverse) {
+    result.inverse = site.allocate(x.shape(), DType::Int64);
+    const Array groups = cumulative(Reduction::Sum, is_first, {});
+    apply_into(groups, Subtract, std::array<Value, 2>{groups, Number{Scalar(int64_t{1})}});
+    along_axis(flatten(result.inverse), order, 0).write(groups);
+  }
+  return result;
+}
+
+Array is_in(const Array& x, const Array& members, bool invert) {
+  const Site site(x, members);
+  DType common = promote(x.dtype, members.dtype);
+  if (members.size() == 0) {
+    Array result = site.allocate(x.shape(), DType::Bool);
+    fill_new(result, Scalar(invert));
+    return result;
+  }
+  if (kind(common) == DTypeKind::Complex) {
+    const Array groups = unique(concat(std::array{x, members}, std::nullopt), {.inverse = true}).inverse;
+    return is_in(reshape(slice(groups, 0, 0, x.size()), x.shape()), slice(groups, 0, x.size(), members.size()), invert);
+  }
+  // An integer that wraps in the search only finds a candidate that the exact comparison refuses.
+  if (is_integer(x.dtype) && is_integer(members.dtype)) common = members.dtype;
+  const Array sorted = sort(flatten(as_type(members, common)), 0, false);
+  const Array places = search_sorted(slice(sorted, 0, 0, sorted.size() - 1), as_type(x, common), false);
+  return apply(invert ? NotEqual : Equal, x, take(sorted, places, 0));
+}
+
+}  // namespace isthmus
