@@ -1,6 +1,7 @@
 #include <nanobind/stl/string.h>
 
 #include "bindings/arguments.h"
+#include "bindings/elementwise.h"
 #include "bindings/import.h"
 #include "bindings/indexing.h"
 #include "bindings/scalars.h"
@@ -61,13 +62,6 @@ void record_use(const ArrayObject& self, const QueueObject& user) {
   if (queue.device().is_host()) return;
   buffer.uses().note(queue, queue.mark(), Access::Write);
   buffer.uses().hold_until_release(queue);
-}
-
-// Identity, which Python would fall back to, reads as a wrong answer.
-PyObject* refuse_comparison(PyObject*, PyObject*, int) {
-  PyErr_SetString(PyExc_TypeError,
-                  "Isthmus arrays have no comparison operators. Compare to(x, 'numpy') instead.");
-  return nullptr;
 }
 
 void bind_flags(nb::module_& module) {
@@ -161,15 +155,14 @@ void bind_delegates(ArrayClass& type) {
 }  // namespace
 
 ArrayClass bind_array(nb::module_& module) {
-  static const PyType_Slot slots[] = {
-      {Py_mp_subscript, reinterpret_cast<void*>(get_item)},
-      {Py_mp_ass_subscript, reinterpret_cast<void*>(set_item)},
-      {Py_tp_richcompare, reinterpret_cast<void*>(refuse_comparison)},
-      {Py_tp_hash, reinterpret_cast<void*>(PyObject_HashNotImplemented)},
-      {0, nullptr}};
+  std::vector<PyType_Slot> slots = operator_slots();
+  slots.insert(slots.end(), {{Py_mp_subscript, reinterpret_cast<void*>(get_item)},
+                             {Py_mp_ass_subscript, reinterpret_cast<void*>(set_item)},
+                             {Py_tp_hash, reinterpret_cast<void*>(PyObject_HashNotImplemented)},
+                             {0, nullptr}});
   bind_flags(module);
   ArrayClass type = remember(ArrayClass(
-      module, "Array", nb::type_slots(slots), nb::is_weak_referenceable(), nb::pooled(),
+      module, "Array", nb::type_slots(slots.data()), nb::is_weak_referenceable(), nb::pooled(),
       "A typed, strided view of memory on one device, with the queue that works on it."));
   type.def(
           "__init__",

@@ -2,9 +2,8 @@
 
 #include <cmath>
 
-#include "bindings/arguments.h"
 #include "bindings/import.h"
-#include "bindings/scalars.h"
+#include "bindings/operands.h"
 
 namespace isthmus::python {
 namespace {
@@ -52,6 +51,71 @@ nb::object make_full(nb::handle shape, nb::handle fill_value, nb::handle dtype_a
   check_fits(value, dtype);
   return wrap(
       full(parse_placement(parse_dims(shape, "shape"), dtype, device, usm_type, order), value));
+}
+
+// Beside `x`, and like it in whatever is not given. Its values are not read.
+Placement parse_placement_like(nb::handle x, nb::handle dtype, nb::handle device,
+                               nb::handle usm_type, nb::handle order) {
+  const Source source = import_any(x, {});
+  const Array& model = source.array;
+  const Destination destination = parse_destination(device);
+  const bool stays = !destination.device || destination.device == &model.device();
+  return {dense_layout_like(model.layout, parse_order(order)),
+          parse_dtype(dtype).value_or(model.dtype),
+          stays && !destination.queue ? model.queue : destination.queue_or_default(),
+          parse_usm_kind(usm_type).value_or(stays ? source.usm_kind() : UsmKind::Device)};
+}
+
+// Binds empty_like, zeros_like or ones_like.
+void bind_constant_like(nb::module_& module, const char* name, std::optional<bool> value,
+                        const char* doc) {
+  module.def(
+      name,
+      [value](nb::handle x, nb::handle dtype, nb::handle device, nb::handle usm_type,
+              nb::handle order) {
+        const Placement placement = parse_placement_like(x, dtype, device, usm_type, order);
+        return wrap(value ? full(placement, Scalar(*value)) : placement.allocate());
+      },
+      nb::arg(), nb::kw_only(), "dtype"_a = nb::none(), "device"_a = nb::none(),
+      "usm_type"_a = nb::none(), "order"_a.none() = "K", doc);
+}
+
+nb::object make_full_like(nb::handle x, nb::handle fill_value, nb::handle dtype, nb::handle device,
+                          nb::handle usm_type, nb::handle order) {
+  const Placement placement = parse_placement_like(x, dtype, device, usm_type, order);
+  const Scalar value = parse_scalar(fill_value, placement.dtype, "fill_value");
+  check_fits(value, placement.dtype);
+  return wrap(full(placement, value));
+}
+
+nb::object make_eye(nb::handle n_rows, nb::handle n_cols, nb::handle k, nb::handle dtype,
+                    nb::handle device, nb::handle usm_type, nb::handle order) {
+  const int64_t rows = parse_integer(n_rows, "n_rows");
+  const Dims shape{rows, n_cols.is_none() ? rows : parse_integer(n_cols, "n_cols")};
+  return wrap(eye(
+      parse_placement(shape, parse_dtype(dtype).value_or(DType::Float64), device, usm_type, order),
+      parse_integer(k, "k")));
+}
+
+nb::object make_linspace(nb::handle start, nb::handle stop, nb::handle num, nb::handle dtype,
+                         nb::handle device, nb::handle endpoint, nb::handle usm_type,
+                         nb::handle order) {
+  const Scalar first = parse_scalar(start, DType::Float64, "start");
+  const Scalar last = parse_scalar(stop, DType::Float64, "stop");
+  const DType natural = promote(promote(first.dtype(), DType::Float64), last.dtype());
+  const Placement placement = parse_placement(
+      {parse_integer(num, "num")}, parse_dtype(dtype).value_or(natural), device, usm_type, order);
+  return wrap(linspace(placement, first.cast(natural), last.cast(natural), is_true(endpoint)));
+}
+
+void bind_triangle(nb::module_& module, const char* name, Triangle side, const char* doc) {
+  module.def(
+      name,
+      [side](nb::handle x, nb::handle k) {
+        Operands operands;
+        return operands.result(triangle(operands.array(x), side, parse_integer(k, "k")));
+      },
+      nb::arg(), nb::kw_only(), "k"_a = 0, doc);
 }
 
 struct Ramp {
@@ -134,6 +198,22 @@ void bind_creation(nb::module_& module) {
              "dtype"_a = nb::none(), "device"_a = nb::none(), "usm_type"_a = nb::none(),
              "order"_a.none() = "C",
              "Evenly spaced values from start up to, but not including, stop.");
+  module.def("linspace", make_linspace, nb::arg(), nb::arg(), "num"_a, nb::kw_only(),
+             "dtype"_a = nb::none(), "device"_a = nb::none(), "endpoint"_a = true,
+             "usm_type"_a = nb::none(), "order"_a.none() = "C",
+             "`num` evenly spaced values from start to stop.");
+  module.def("eye", make_eye, nb::arg(), nb::arg() = nb::none(), nb::kw_only(), "k"_a = 0,
+             "dtype"_a = nb::none(), "device"_a = nb::none(), "usm_type"_a = nb::none(),
+             "order"_a.none() = "C", "A matrix of zeros, with ones on diagonal k.");
+
+  bind_constant_like(module, "empty_like", std::nullopt, "A new array like x, uninitialised.");
+  bind_constant_like(module, "zeros_like", false, "A new array like x, of zeros.");
+  bind_constant_like(module, "ones_like", true, "A new array like x, of ones.");
+  module.def("full_like", make_full_like, nb::arg(), "fill_value"_a.none(), nb::kw_only(),
+             "dtype"_a = nb::none(), "device"_a = nb::none(), "usm_type"_a = nb::none(),
+             "order"_a.none() = "K", "A new array like x, of one value.");
+  bind_triangle(module, "tril", Triangle::Lower, "Each matrix with zeros above diagonal k.");
+  bind_triangle(module, "triu", Triangle::Upper, "Each matrix with zeros below diagonal k.");
 }
 
 }  // namespace isthmus::python

@@ -1,4 +1,6 @@
 #include "bindings/arguments.h"
+#include "bindings/import.h"
+#include "bindings/scalars.h"
 
 namespace isthmus::python {
 namespace {
@@ -14,6 +16,24 @@ const char* name_of(const DTypeObject& self) { return info(self.dtype).name; }
 bool equals(const DTypeObject& self, nb::handle other) {
   if (const auto* ours = find<DTypeObject>(other)) return ours->dtype == self.dtype;
   return !other.is_none() && parse_text(dtype_name(other), "dtype") == name_of(self);
+}
+
+DType dtype_of(nb::handle type_or_array) {
+  const bool is_type = find<DTypeObject>(type_or_array) || PyUnicode_Check(type_or_array.ptr()) ||
+                       !is_array(type_or_array);
+  return is_type ? require_dtype(type_or_array) : require_array(type_or_array, {}).array.dtype;
+}
+
+nb::object common_type(const nb::args& operands) {
+  if (operands.empty()) fail(ValueError, "result_type needs at least one array or type.");
+  CommonType common;
+  for (const nb::handle operand : operands) {
+    if (is_plain_number(operand))
+      common.add(to_number(operand));
+    else
+      common.add(dtype_of(operand));
+  }
+  return wrap(common.result());
 }
 
 }  // namespace
@@ -55,6 +75,16 @@ void bind_dtypes(nb::module_& module) {
     instances[static_cast<size_t>(row.dtype)] = instance.release().ptr();
   }
   module.attr("DTYPES") = by_name;
+
+  module.def("result_type", common_type,
+             "The type to which these arrays, types and Python numbers promote.");
+  module.def(
+      "can_cast",
+      [](nb::handle from, nb::handle to, nb::handle casting) {
+        return can_cast(dtype_of(from), require_dtype(to), parse_casting(casting));
+      },
+      nb::arg(), nb::arg(), nb::kw_only(), "casting"_a = "safe",
+      "Whether the casting rule allows a type, or an array's, to become another.");
 }
 
 }  // namespace isthmus::python

@@ -1,9 +1,10 @@
 #include "bindings/indexing.h"
 
 #include "bindings/import.h"
-#include "bindings/objects.h"
-#include "bindings/scalars.h"
-#include "ops/views.h"
+#include "bindings/operands.h"
+#include "core/registry.h"
+#include "ops/indexing.h"
+#include "ops/submit.h"
 
 namespace isthmus::python {
 namespace {
@@ -16,30 +17,59 @@ bool is_integer_index(nb::handle key) {
   return !source || (source->array.rank() == 0 && is_integer(source->array.dtype));
 }
 
-IndexItem parse_item(nb::handle key) {
+// Nothing, if it is no basic item.
+std::optional<IndexItem> parse_basic(nb::handle key) {
   if (PySlice_Check(key.ptr())) {
     IndexItem slice{IndexItem::Slice};
     if (PySlice_Unpack(key.ptr(), &slice.start, &slice.stop, &slice.step) < 0)
       throw nb::python_error();
     return slice;
   }
-  if (key.is_none()) return {IndexItem::NewAxis};
-  if (key.ptr() == Py_Ellipsis) return {IndexItem::Ellipsis};
-  if (!is_integer_index(key))
-    fail(IndexError, "an index is made of integers, slices, None and ..., and this holds {}.",
-         class_name(key));
+  if (key.is_none()) return IndexItem{IndexItem::NewAxis};
+  if (key.ptr() == Py_Ellipsis) return IndexItem{IndexItem::Ellipsis};
+  if (!is_integer_index(key)) return std::nullopt;
   const Py_ssize_t position = PyNumber_AsSsize_t(key.ptr(), PyExc_IndexError);
   if (position == -1 && PyErr_Occurred()) throw nb::python_error();
-  return {IndexItem::Integer, position};
+  return IndexItem{IndexItem::Integer, position};
 }
 
-Array select(nb::handle self, nb::handle key) {
-  const Array& array = find<ArrayObject>(self)->array;
-  if (!PyTuple_Check(key.ptr())) return index(array, std::array{parse_item(key)});
+std::span<PyObject* const> items_of(PyObject* const& key) {
+  if (!PyTuple_Check(key)) return {&key, 1};
+  return {PySequence_Fast_ITEMS(key), static_cast<size_t>(PyTuple_GET_SIZE(key))};
+}
+
+// Nothing, unless every item is basic.
+std::optional<Array> try_view(const Array& array, PyObject* key) {
+  if (!PyTuple_Check(key)) {
+    const std::optional<IndexItem> item = parse_basic(key);
+    return item ? std::optional(index(array, {&*item, 1})) : std::nullopt;
+  }
   std::vector<IndexItem> items;
-  items.reserve(PyTuple_GET_SIZE(key.ptr()));
-  for (const nb::handle item : nb::borrow<nb::tuple>(key)) items.push_back(parse_item(item));
+  items.reserve(PyTuple_GET_SIZE(key));
+  for (PyObject* given : items_of(key)) {
+    const std::optional<IndexItem> item = parse_basic(given);
+    if (!item) return std::nullopt;
+    items.push_back(*item);
+  }
   return index(array, items);
+}
+
+std::vector<KeyItem> parse_key(Operands& operands, const Array& array, PyObject* key) {
+  std::vector<KeyItem> items;
+  for (PyObject* given : items_of(key)) {
+    if (const std::optional<IndexItem> item = parse_basic(given))
+      items.emplace_back(*item);
+    else if (PyList_Check(given) || PyTuple_Check(given) || PyRange_Check(given))
+      items.emplace_back(operands.indices(given));
+    else if (PyBool_Check(given) || (!PyUnicode_Check(given) && is_array(given)))
+      items.emplace_back(beside(operands.array(given), array));
+    else
+      fail(IndexError,
+           "an index is made of integers, slices, None, ... and arrays of integers or booleans, "
+           "and this holds {}.",
+           class_name(given));
+  }
+  return items;
 }
 
 void assign(const Array& dst, nb::handle value) {
@@ -47,8 +77,7 @@ void assign(const Array& dst, nb::handle value) {
   const Source src =
       import_any(value, {.dtype = dst.dtype, .destination = {&dst.device(), dst.queue}});
   const Array& values = src.array;
-  const bool is_host_scalar = values.rank() == 0 && values.device().is_host();
-  if (&values.device() != &dst.device() && !is_host_scalar)
+  if (&values.device() != &dst.device() && !is_host_scalar(values))
     fail(ExecutionPlacementError,
          "the array is on {} but the value is on {}, and data never moves between devices "
          "implicitly. Use copyto(x[...], value), or move it first with to_device.",
@@ -57,16 +86,41 @@ void assign(const Array& dst, nb::handle value) {
   copy_between({.array = dst, .is_ours = true}, src, Casting::Unsafe, true);
 }
 
+[[gnu::noinline]] nb::object read_copy(nb::handle self, PyObject* key) {
+  Operands operands(self);
+  const Array& array = operands.array(self);
+  return operands.result(read_indexed(array, parse_key(operands, array, key)));
+}
+
+void write_chosen(nb::handle self, PyObject* key, nb::handle value) {
+  Operands operands(self);
+  const Array& array = operands.array(self);
+  const std::vector<KeyItem> items = parse_key(operands, array, key);
+  // A number stays on the host, where a kernel can take it as a constant.
+  const Destination beside = is_plain_number(value) ? Destination{&host_device()}
+                                                    : Destination{&array.device(), array.queue};
+  const Source source = import_any(value, {.dtype = array.dtype, .destination = beside});
+  write_indexed(array, items, source.values());
+  source.hand_back();
+  operands.finish();
+}
+
 }  // namespace
 
 PyObject* get_item(PyObject* self, PyObject* key) noexcept {
-  return guarded<PyObject*>(nullptr, [&] { return wrap(select(self, key)).release().ptr(); });
+  return guarded<PyObject*>(nullptr, [&] {
+    std::optional<Array> view = try_view(find<ArrayObject>(self)->array, key);
+    return (view ? wrap(std::move(*view)) : read_copy(self, key)).release().ptr();
+  });
 }
 
 int set_item(PyObject* self, PyObject* key, PyObject* value) noexcept {
   return guarded(-1, [&] {
     if (!value) fail(TypeError, "an array's elements cannot be deleted.");
-    assign(select(self, key), value);
+    if (const std::optional<Array> view = try_view(find<ArrayObject>(self)->array, key))
+      assign(*view, value);
+    else
+      write_chosen(self, key, value);
     return 0;
   });
 }

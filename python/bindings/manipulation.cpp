@@ -1,6 +1,7 @@
 // Changes of shape, type and device, as functions and as Array's methods.
-#include "bindings/arguments.h"
 #include "bindings/import.h"
+#include "bindings/operands.h"
+#include "ops/creation.h"
 #include "ops/views.h"
 
 namespace isthmus::python {
@@ -58,6 +59,68 @@ nb::object copy(const ArrayObject& x, Order order) {
   return wrap(copy_to(placement_like(x.array, order), x.array));
 }
 
+nb::object real_view(nb::handle self) {
+  const Array& x = find<ArrayObject>(self)->array;
+  return kind(x.dtype) == DTypeKind::Complex ? wrap(complex_part(x, 0)) : nb::borrow(self);
+}
+
+nb::object imaginary_view(const ArrayObject& self) {
+  const Array& x = self.array;
+  if (kind(x.dtype) == DTypeKind::Complex) return wrap(complex_part(x, 1));
+  return wrap(broadcast_to(full({{}, x.dtype, x.queue, x.usm_kind()}, Scalar(false)), x.shape()));
+}
+
+// A function from an array and its other arguments to a view.
+template <class... Handles, class View>
+auto viewing(View view) {
+  return [view](nb::handle x, Handles... arguments) {
+    return wrap(view(Operands().array(x), arguments...));
+  };
+}
+
+void bind_views(nb::module_& module) {
+  using nb::handle;
+  module.def("permute_dims", viewing<handle>([](const Array& x, handle axes) {
+               return permute_dims(x, parse_dims(axes, "axes"));
+             }),
+             nb::arg(), "axes"_a, "A view with the axes in another order.");
+  module.def("broadcast_to", viewing<handle>([](const Array& x, handle shape) {
+               return broadcast_to(x, parse_dims(shape, "shape"));
+             }),
+             nb::arg(), "shape"_a, "A read-only view that repeats x to fill `shape`.");
+  module.def("expand_dims", viewing<handle>([](const Array& x, handle axis) {
+               return expand_dims(x, parse_dims(axis, "axis"));
+             }),
+             nb::arg(), "axis"_a = 0,
+             "A view with new axes of length 1, at these places in the result.");
+  module.def("squeeze", viewing<handle>([](const Array& x, handle axis) {
+               return squeeze(x, parse_axes(axis));
+             }),
+             nb::arg(), "axis"_a = nb::none(),
+             "A view without these axes of length 1; by default, without any.");
+  module.def("flip",
+             viewing<handle>([](const Array& x, handle axis) { return flip(x, parse_axes(axis)); }),
+             nb::arg(), nb::kw_only(), "axis"_a = nb::none(),
+             "A view that runs backwards along these axes; by default, all.");
+  module.def(
+      "moveaxis", viewing<handle, handle>([](const Array& x, handle source, handle destination) {
+        return move_axes(x, parse_dims(source, "source"), parse_dims(destination, "destination"));
+      }),
+      nb::arg(), nb::arg(), nb::arg(),
+      "A view with some axes moved, and the others in their order.");
+  module.def("matrix_transpose", viewing<>(matrix_transpose), nb::arg(),
+             "A view with the last two axes swapped.");
+  module.def(
+      "diagonal",
+      viewing<handle, handle, handle>([](const Array& x, handle offset, handle axis1,
+                                         handle axis2) {
+        return diagonal(
+            move_axes(x, {parse_integer(axis1, "axis1"), parse_integer(axis2, "axis2")}, {-2, -1}),
+            parse_integer(offset, "offset"));
+      }),
+      "x"_a, "offset"_a, "axis1"_a, "axis2"_a);
+}
+
 }  // namespace
 
 void bind_manipulation(nb::module_& module, ArrayClass& array) {
@@ -67,18 +130,7 @@ void bind_manipulation(nb::module_& module, ArrayClass& array) {
       "The elements as another type. With copy=False, x itself if nothing changes.";
   module.def("reshape", reshape, nb::arg(), "shape"_a, nb::kw_only(), "copy"_a = nb::none(),
              kReshapeDoc);
-  module.def(
-      "permute_dims",
-      [](nb::handle x, nb::handle axes) {
-        return wrap(permute_dims(require_array(x, {}).values(), parse_dims(axes, "axes")));
-      },
-      nb::arg(), "axes"_a, "A view with the axes in another order.");
-  module.def(
-      "broadcast_to",
-      [](nb::handle x, nb::handle shape) {
-        return wrap(broadcast_to(require_array(x, {}).values(), parse_dims(shape, "shape")));
-      },
-      nb::arg(), "shape"_a, "A read-only view that repeats x to fill `shape`.");
+  bind_views(module);
   module.def("astype", astype, nb::arg(), "dtype"_a, nb::kw_only(), "copy"_a = true,
              "device"_a = nb::none(), "order"_a.none() = "K", kAstypeDoc);
 
@@ -98,6 +150,9 @@ void bind_manipulation(nb::module_& module, ArrayClass& array) {
       .def_prop_ro(
           "mT", [](const ArrayObject& x) { return wrap(matrix_transpose(x.array)); },
           "A view with the last two axes swapped.")
+      .def_prop_ro("real", real_view, "A view of the real parts.")
+      .def_prop_ro("imag", imaginary_view,
+                   "A view of the imaginary parts; for real numbers, read-only zeros.")
       .def(
           "view",
           [](const ArrayObject& x, nb::handle dtype) {

@@ -21,6 +21,10 @@ NB_MODULE(_core, module) {
   bind_arrow(array);
 
   bind_creation(module);
+  bind_joining(module);
+  bind_elementwise(module);
+  bind_reductions(module);
+  bind_sorting(module);
   bind_peers(module);
   bind_crossing(module);
 }

@@ -81,6 +81,10 @@ void bind_memory(nb::module_& module);
 ArrayClass bind_array(nb::module_& module);
 void bind_manipulation(nb::module_& module, ArrayClass& array);
 void bind_creation(nb::module_& module);
+void bind_joining(nb::module_& module);
+void bind_elementwise(nb::module_& module);
+void bind_reductions(nb::module_& module);
+void bind_sorting(nb::module_& module);
 void bind_crossing(nb::module_& module);
 void bind_peers(nb::module_& module);
 

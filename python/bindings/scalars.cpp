@@ -1,7 +1,5 @@
 #include "bindings/scalars.h"
 
-#include <cmath>
-
 #include "core/embedder.h"
 #include "ops/copy.h"
 
@@ -51,24 +49,9 @@ Scalar natural_scalar(nb::handle number, std::optional<DType> target) {
   return Scalar(std::complex(PyComplex_RealAsDouble(raw), PyComplex_ImagAsDouble(raw)));
 }
 
-void check_fits(const Scalar& value, DType dtype) {
-  const DTypeKind from = kind(value.dtype());
-  check_keeps_imaginary(value.dtype(), dtype);
-  if (!is_integer(dtype) || value.dtype() == dtype) return;
-
-  constexpr double kPastAnyInteger = 1e20;
-  __int128 whole = 0;
-  if (from == DTypeKind::Float) {
-    const auto real = value.as<double>();
-    if (std::isnan(real)) fail(ValueError, "NaN cannot be stored as {}.", dtype);
-    whole = static_cast<__int128>(std::clamp(real, -kPastAnyInteger, kPastAnyInteger));
-  } else {
-    whole = from == DTypeKind::Unsigned ? __int128{value.as<uint64_t>()} : value.as<int64_t>();
-  }
-  const bool is_signed = kind(dtype) == DTypeKind::Signed;
-  const __int128 past_max = __int128{1} << (8 * itemsize(dtype) - is_signed);
-  if (whole >= past_max || whole < (is_signed ? -past_max : 0))
-    fail(OverflowError, "{} is out of range for {}.", describe(to_python(value)), dtype);
+Number to_number(nb::handle number) {
+  const Scalar value = natural_scalar(number, DType::Float64);
+  return {value, value.dtype() == DType::Float64 && !PyFloat_Check(number.ptr())};
 }
 
 Scalar scalar_as(nb::handle number, DType dtype) {

@@ -4,8 +4,7 @@
 #include <optional>
 
 #include "bindings/interpreter.h"
-#include "core/array.h"
-#include "core/scalar.h"
+#include "ops/promotion.h"
 
 namespace isthmus::python {
 
@@ -21,9 +20,8 @@ bool is_number(nb::handle object);
 // As bool, int64 (uint64 past that), float64 or complex128. An integer past 64 bits raises
 // OverflowError, unless `target` is a type that can round it.
 Scalar natural_scalar(nb::handle number, std::optional<DType> target = std::nullopt);
-
-// Raises instead of wrapping, saturating or dropping an imaginary part.
-void check_fits(const Scalar& value, DType dtype);
+Number to_number(nb::handle number);
+// Raises as check_fits does.
 Scalar scalar_as(nb::handle number, DType dtype);
 
 nb::object to_python(const Scalar& value);

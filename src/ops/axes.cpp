@@ -14,7 +14,8 @@ Dims resolve_axes(const Dims& axes, int rank) {
   Dims resolved;
   for (const int64_t given : axes) {
     const int axis = resolve_axis(given, rank);
-    if (std::ranges::count(resolved, axis) > 0) fail(ValueError, "axes {} name axis {} twice.", axes, axis);
+    if (std::ranges::count(resolved, axis) > 0)
+      fail(ValueError, "axes {} name axis {} twice.", axes, axis);
     resolved.push_back(axis);
   }
   return resolved;

@@ -39,10 +39,13 @@ Array linspace(const Placement& placement, const Scalar& start, const Scalar& st
   const auto last = stop.as<std::complex<double>>();
   const double scale = std::isinf(std::abs(last - first)) ? 2 : 1;
   const int64_t steps = placement.layout.size() - endpoint;
-  const auto step = (last / scale - first / scale) / static_cast<double>(std::max<int64_t>(steps, 1));
+  const auto step =
+      (last / scale - first / scale) / static_cast<double>(std::max<int64_t>(steps, 1));
 
   Formula formula;
-  const auto number = [&](std::complex<double> value) { return formula.constant(Scalar(value).cast(computed)); };
+  const auto number = [&](std::complex<double> value) {
+    return formula.constant(Scalar(value).cast(computed));
+  };
   const Term index = formula.index(placement.layout);
   Term value = formula.apply(Operation::Multiply, formula.cast(index, computed), number(step));
   value = formula.apply(Operation::Add, value, number(first / scale));
@@ -58,24 +61,23 @@ Array linspace(const Placement& placement, const Scalar& start, const Scalar& st
   return evaluate(formula, formula.cast(value, result.dtype), &result);
 }
 
-Array eye(const Placement& placement, int64_t diagonal) {
+Array eye(const Placement& placement, int64_t offset) {
   Array result = full(placement, Scalar(false));
-  const auto& [shape, strides] = result.layout;
-  diagonal = std::clamp(diagonal, -shape[0], shape[1]);
-  const int64_t row = std::max<int64_t>(-diagonal, 0);
-  const int64_t column = std::max<int64_t>(diagonal, 0);
-  if (const int64_t length = std::min(shape[0] - row, shape[1] - column); length > 0)
-    fill(result.view({{length}, {strides[0] + strides[1]}}, row * strides[0] + column * strides[1]), Scalar(true));
+  fill(diagonal(result, offset), Scalar(true));
   return result;
 }
 
-Array triangle(const Array& x, Triangle side, int64_t diagonal) {
-  if (x.rank() < 2) fail(ValueError, "a triangle needs two axes or more, but the shape is {}.", x.shape());
+Array triangle(const Array& x, Triangle side, int64_t offset) {
+  if (x.rank() < 2)
+    fail(ValueError, "a triangle needs two axes or more, but the shape is {}.", x.shape());
   Formula formula;
   const Term value = formula.operand(x);
   const Term distance = formula.index({{x.shape()[x.rank() - 2], x.shape().back()}, {-1, 1}});
-  const Term is_kept = formula.apply(side == Triangle::Lower ? Operation::LessEqual : Operation::GreaterEqual, distance, formula.integer(diagonal));
-  return evaluate(formula, formula.apply(Operation::Where, is_kept, value, formula.operand(Number{})));
+  const Term is_kept =
+      formula.apply(side == Triangle::Lower ? Operation::LessEqual : Operation::GreaterEqual,
+                    distance, formula.integer(offset));
+  return evaluate(formula,
+                  formula.apply(Operation::Where, is_kept, value, formula.operand(Number{})));
 }
 
 std::vector<Array> meshgrid(std::span<const Array> vectors, bool cartesian) {
@@ -84,7 +86,8 @@ std::vector<Array> meshgrid(std::span<const Array> vectors, bool cartesian) {
   Site site;
   Dims shape(count);
   for (int i = 0; i < count; ++i) {
-    if (vectors[i].rank() != 1) fail(ValueError, "meshgrid takes arrays of one axis, not of shape {}.", vectors[i].shape());
+    if (vectors[i].rank() != 1)
+      fail(ValueError, "meshgrid takes arrays of one axis, not of shape {}.", vectors[i].shape());
     site.add(vectors[i]);
     shape[axis_of(i)] = vectors[i].size();
   }
@@ -92,7 +95,8 @@ std::vector<Array> meshgrid(std::span<const Array> vectors, bool cartesian) {
   for (int i = 0; i < count; ++i) {
     Layout layout{shape, Dims(count)};
     layout.strides[axis_of(i)] = vectors[i].strides()[0];
-    copy_into(grids.emplace_back(site.allocate(shape, vectors[i].dtype)), vectors[i].view(std::move(layout)));
+    copy_into(grids.emplace_back(site.allocate(shape, vectors[i].dtype)),
+              vectors[i].view(std::move(layout)));
   }
   return grids;
 }

@@ -16,11 +16,11 @@ Array ramp(const Placement& placement, const Scalar& start, const Scalar& step);
 Array linspace(const Placement& placement, const Scalar& start, const Scalar& stop, bool endpoint);
 
 // The Placement has two axes. Diagonals above the main one are positive.
-Array eye(const Placement& placement, int64_t diagonal);
+Array eye(const Placement& placement, int64_t offset);
 
 // The last two axes' elements on one side of a diagonal and on it, and zero elsewhere.
 enum class Triangle { Lower, Upper };
-Array triangle(const Array& x, Triangle side, int64_t diagonal);
+Array triangle(const Array& x, Triangle side, int64_t offset);
 
 // One new Array for each vector. If `cartesian`, the first two axes change places.
 std::vector<Array> meshgrid(std::span<const Array> vectors, bool cartesian);

@@ -11,14 +11,18 @@ namespace {
 // There is then nothing to plan, and planning would cost more than a small operation does.
 class PlainCall {
  public:
-  PlainCall(Operation operation, std::span<const Value> values) : operation_(operation), values_(values) {
+  PlainCall(Operation operation, std::span<const Value> values)
+      : operation_(operation), values_(values) {
     if (values.size() > 2 || operation == Operation::Pow) return;
     model_ = values.front().array ? values.front().array : values.back().array;
     size_ = model_->size();
     kind_ = model_->usm_kind();
-    is_plain_ = takes(operation, model_->dtype) && size_ > 0 && size_ <= kUninterruptedBytes / model_->itemsize();
+    is_plain_ = takes(operation, model_->dtype) && size_ > 0 &&
+                size_ <= kUninterruptedBytes / model_->itemsize();
     for (const Value& value : values) {
-      is_plain_ = is_plain_ && (value.array ? value.array->dtype == model_->dtype && is_like_model(*value.array) : takes_type(value.number));
+      is_plain_ = is_plain_ &&
+                  (value.array ? value.array->dtype == model_->dtype && is_like_model(*value.array)
+                               : takes_type(value.number));
       if (value.array) kind_ = std::min(kind_, value.array->usm_kind());
     }
   }
@@ -28,14 +32,16 @@ class PlainCall {
   bool can_write_to(const Array& out) const {
     const auto is_apart = [&](const Value& value) {
       const Array* input = value.array;
-      return !input || (input->data == out.data && input->itemsize() == out.itemsize()) || !overlap(*input, out);
+      return !input || (input->data == out.data && input->itemsize() == out.itemsize()) ||
+             !overlap(*input, out);
     };
-    return is_plain_ && out.writable && out.dtype == result_type(operation_, model_->dtype) && is_like_model(out) &&
-           std::ranges::all_of(values_, is_apart);
+    return is_plain_ && out.writable && out.dtype == result_type(operation_, model_->dtype) &&
+           is_like_model(out) && std::ranges::all_of(values_, is_apart);
   }
 
   Array allocate() const {
-    return Array::allocate(dense_layout(model_->shape()), result_type(operation_, model_->dtype), model_->queue, kind_);
+    return Array::allocate(dense_layout(model_->shape()), result_type(operation_, model_->dtype),
+                           model_->queue, kind_);
   }
 
   void run(const Array& out) const {
@@ -54,10 +60,15 @@ class PlainCall {
         constant = value.number.value.cast(dtype);
       }
     }
-    nodes[count] = {.kind = Node::Apply, .dtype = out.dtype, .operation = operation_, .arguments = {0, static_cast<NodeId>(count - 1)}};
+    nodes[count] = {.kind = Node::Apply,
+                    .dtype = out.dtype,
+                    .operation = operation_,
+                    .arguments = {0, static_cast<NodeId>(count - 1)}};
     Operand output;
     point_at(output, out);
-    const Expression expression{std::span(nodes).first(count + 1), std::span(inputs).first(loads), {&constant, size_t{count} - loads}};
+    const Expression expression{std::span(nodes).first(count + 1),
+                                std::span(inputs).first(loads),
+                                {&constant, size_t{count} - loads}};
     submit(*model_->queue, MapTask{{size_}, expression, {&output, 1}, {&count, 1}});
   }
 
@@ -70,7 +81,8 @@ class PlainCall {
   }
 
   bool is_like_model(const Array& array) const {
-    return (&array == model_ || (array.shape() == model_->shape() && &array.device() == &model_->device())) &&
+    return (&array == model_ ||
+            (array.shape() == model_->shape() && &array.device() == &model_->device())) &&
            array.layout.is_c_contiguous() && !is_misaligned_for_device(array);
   }
 
@@ -89,7 +101,8 @@ class PlainCall {
   bool is_plain_ = false;
 };
 
-[[gnu::noinline]] Array apply_by_formula(Operation operation, std::span<const Value> values, const Array* out) {
+[[gnu::noinline]] Array apply_by_formula(Operation operation, std::span<const Value> values,
+                                         const Array* out) {
   Formula formula;
   std::array<Term, 3> terms{};
   for (size_t i = 0; i < values.size(); ++i) terms[i] = formula.operand(values[i]);
@@ -113,7 +126,8 @@ void apply_into(const Array& out, Operation operation, std::span<const Value> va
     apply_by_formula(operation, values, &out);
 }
 
-Array clip(const Array& x, const std::optional<Value>& low, const std::optional<Value>& high, const Array* out) {
+Array clip(const Array& x, const std::optional<Value>& low, const std::optional<Value>& high,
+           const Array* out) {
   Formula formula;
   Term term = formula.operand(x);
   const auto bound = [&](const std::optional<Value>& limit, Operation operation, bool is_upper) {
@@ -121,10 +135,13 @@ Array clip(const Array& x, const std::optional<Value>& low, const std::optional<
     const Term edge = formula.operand(*limit);
     const DType dtype = term.dtype;
     if (is_integer(dtype) && is_integer(edge.dtype)) {
-      if (edge.is_weak && !limit->number.fits(dtype) && (limit->number.value.as<double>() > 0) == is_upper) return;
+      if (edge.is_weak && !limit->number.fits(dtype) &&
+          (limit->number.value.as<double>() > 0) == is_upper)
+        return;
       // Compared exactly, since int64 and uint64 would promote to a float.
       if (!edge.is_weak && edge.dtype != dtype) {
-        const Term passes = formula.apply(is_upper ? Operation::Greater : Operation::Less, term, edge);
+        const Term passes =
+            formula.apply(is_upper ? Operation::Greater : Operation::Less, term, edge);
         term = formula.apply(Operation::Where, passes, formula.cast(edge, dtype), term);
         return;
       }

@@ -15,6 +15,7 @@ inline Array apply(Operation operation, const Value& x1, const Value& x2) {
 }
 
 // Keeps x's type, unless a bound is of a higher kind. An integer bound may lie outside that type.
-Array clip(const Array& x, const std::optional<Value>& low, const std::optional<Value>& high, const Array* out);
+Array clip(const Array& x, const std::optional<Value>& low, const std::optional<Value>& high,
+           const Array* out);
 
 }  // namespace isthmus

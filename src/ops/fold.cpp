@@ -20,7 +20,9 @@ Scalar identity(Reduction reduction, const Dims& shape) {
     case Reduction::LogSumExp: return Scalar(-HUGE_VAL);
     case Reduction::Variance:
     case Reduction::Deviation: return Scalar(std::nan(""));
-    default: fail(ValueError, "the {} of no elements is not defined, and the shape is {}.", reduction, shape);
+    default:
+      fail(ValueError, "the {} of no elements is not defined, and the shape is {}.", reduction,
+           shape);
   }
 }
 
@@ -29,8 +31,8 @@ using Simplifier = void (*)(Dims&, std::span<Operand* const>);
 // Puts the flagged axes after the others, and simplifies each group apart. The destination, which
 // comes first in `operands`, leads for the first group, and the first input for the second.
 // Returns the number of axes in the first.
-int group_axes(Dims& shape, const Dims& flags, std::span<Operand*> operands, Simplifier simplify_flagged,
-               std::pmr::memory_resource* arena) {
+int group_axes(Dims& shape, const Dims& flags, std::span<Operand*> operands,
+               Simplifier simplify_flagged, std::pmr::memory_resource* arena) {
   std::pmr::vector<Dims> others(arena);
   others.reserve(operands.size());
   for (Operand* operand : operands) {
@@ -46,7 +48,8 @@ int group_axes(Dims& shape, const Dims& flags, std::span<Operand*> operands, Sim
   simplify_flagged(second, operands);
   std::swap(operands.front(), operands[operands.size() > 1]);
 
-  for (size_t i = 0; i < operands.size(); ++i) operands[i]->strides = splice(operands[i]->strides, 0, 0, others[i]);
+  for (size_t i = 0; i < operands.size(); ++i)
+    operands[i]->strides = splice(operands[i]->strides, 0, 0, others[i]);
   shape = splice(second, 0, 0, first);
   return first.size();
 }
@@ -54,7 +57,8 @@ int group_axes(Dims& shape, const Dims& flags, std::span<Operand*> operands, Sim
 // `out` itself if a Task can write it, else new memory.
 Array destination(const Program& program, const Layout& like, DType dtype, const Array* out) {
   if (out) check_out(*out, like.shape, dtype);
-  if (out && out->dtype == dtype && !is_misaligned_for_device(*out) && !program.reads(*out)) return *out;
+  if (out && out->dtype == dtype && !is_misaligned_for_device(*out) && !program.reads(*out))
+    return *out;
   checked_size(like.shape, itemsize(dtype));
   return program.site().allocate(dense_layout_like(like, Order::Keep), dtype);
 }
@@ -66,7 +70,8 @@ Array finish(Array result, const Array* out) {
 
 }  // namespace
 
-Array reduce(Formula& formula, Term value, Reduction reduction, DType dtype, const Reducing& how, double divisor) {
+Array reduce(Formula& formula, Term value, Reduction reduction, DType dtype, const Reducing& how,
+             double divisor) {
   Dims shape = formula.shape();
   checked_size(shape, 1);
   const Dims flags = flag_axes(how.axes, shape.size());
@@ -90,10 +95,14 @@ Array reduce(Formula& formula, Term value, Reduction reduction, DType dtype, con
     for (int axis = 0, next = 0; axis < shape.size(); next += how.keepdims || !flags[axis], ++axis)
       if (!flags[axis]) dst.strides[axis] = result.strides()[next];
     auto operands = program.operands(&dst);
-    const bool counts_places = reduction == Reduction::ArgMinimum || reduction == Reduction::ArgMaximum;
-    const int kept = group_axes(shape, flags, operands, counts_places ? merge_axes : Simplifier{simplify}, operands.get_allocator().resource());
+    const bool counts_places =
+        reduction == Reduction::ArgMinimum || reduction == Reduction::ArgMaximum;
+    const int kept =
+        group_axes(shape, flags, operands, counts_places ? merge_axes : Simplifier{simplify},
+                   operands.get_allocator().resource());
     dst.strides.back() = 0;  // it is 1 where no reduced axis remained
-    submit(*program.site().queue(), ReduceTask{reduction, std::move(shape), kept, program.expression(), std::move(dst), divisor});
+    submit(*program.site().queue(), ReduceTask{reduction, std::move(shape), kept,
+                                               program.expression(), std::move(dst), divisor});
   }
   return finish(std::move(result), how.out);
 }
@@ -110,8 +119,10 @@ Array scan(Formula& formula, Term value, Reduction reduction, DType dtype, const
   if (shape.product() > 0) {
     Operand dst = slice(result, axis, how.include_initial, shape[axis]).operand();
     auto operands = program.operands(&dst);
-    group_axes(shape, flag_axes(Dims{axis}, shape.size()), operands, merge_axes, operands.get_allocator().resource());
-    submit(*program.site().queue(), ScanTask{reduction, std::move(shape), program.expression(), std::move(dst)});
+    group_axes(shape, flag_axes(Dims{axis}, shape.size()), operands, merge_axes,
+               operands.get_allocator().resource());
+    submit(*program.site().queue(),
+           ScanTask{reduction, std::move(shape), program.expression(), std::move(dst)});
   }
   return finish(std::move(result), how.out);
 }

@@ -6,7 +6,8 @@
 namespace isthmus {
 
 // `divisor` is as in ReduceTask; the result is NaN unless it is positive.
-Array reduce(Formula& formula, Term value, Reduction reduction, DType dtype, const Reducing& how, double divisor = 1);
+Array reduce(Formula& formula, Term value, Reduction reduction, DType dtype, const Reducing& how,
+             double divisor = 1);
 
 // The Formula has at least one axis, and `how` names one.
 Array scan(Formula& formula, Term value, Reduction reduction, DType dtype, const Scanning& how);

@@ -29,34 +29,45 @@ Formula::Formula() {
 }
 
 Term Formula::add(Node node) {
-  if (nodes_.size() == UINT16_MAX) fail(ValueError, "an expression has at most {} steps.", UINT16_MAX);
+  if (nodes_.size() == UINT16_MAX)
+    fail(ValueError, "an expression has at most {} steps.", UINT16_MAX);
   nodes_.push_back(node);
   return {static_cast<NodeId>(nodes_.size() - 1), node.dtype};
 }
 
 Term Formula::operand(const Value& value) {
-  if (!value.array) return {constant(value.number.value).id, value.number.natural_type(), true, value.number.is_huge};
+  if (!value.array)
+    return {constant(value.number.value).id, value.number.natural_type(), true,
+            value.number.is_huge};
   const Array& array = *value.array;
   for (size_t id = 0; id < nodes_.size(); ++id)
     if (nodes_[id].kind == Node::Load && is_same_view(arrays_[nodes_[id].arguments[0]], array))
       return {static_cast<NodeId>(id), array.dtype};
   shape_ = broadcast_shapes(shape_, array.shape());
   arrays_.push_back(array);
-  return add({.kind = Node::Load, .dtype = array.dtype, .arguments = {static_cast<NodeId>(arrays_.size() - 1)}});
+  return add({.kind = Node::Load,
+              .dtype = array.dtype,
+              .arguments = {static_cast<NodeId>(arrays_.size() - 1)}});
 }
 
 Term Formula::constant(const Scalar& value) {
   constants_.push_back(value);
-  return add({.kind = Node::Constant, .dtype = value.dtype(), .arguments = {static_cast<NodeId>(constants_.size() - 1)}});
+  return add({.kind = Node::Constant,
+              .dtype = value.dtype(),
+              .arguments = {static_cast<NodeId>(constants_.size() - 1)}});
 }
 
 Term Formula::index(const Layout& layout, int64_t origin) {
   shape_ = broadcast_shapes(shape_, layout.shape);
   indices_.push_back({layout, origin});
-  return add({.kind = Node::Index, .dtype = DType::Int64, .arguments = {static_cast<NodeId>(indices_.size() - 1)}});
+  return add({.kind = Node::Index,
+              .dtype = DType::Int64,
+              .arguments = {static_cast<NodeId>(indices_.size() - 1)}});
 }
 
-Number Formula::number(Term term) const { return {constants_[nodes_[term.id].arguments[0]], term.is_huge}; }
+Number Formula::number(Term term) const {
+  return {constants_[nodes_[term.id].arguments[0]], term.is_huge};
+}
 
 Term Formula::cast(Term term, DType dtype) {
   if (term.is_weak) return constant(number(term).as(dtype));
@@ -92,11 +103,14 @@ std::optional<Term> Formula::compare_integers(Operation operation, Term left, Te
   const bool left_is_signed = kind(left.dtype) == DTypeKind::Signed;
   const Term is_negative = apply(Operation::Less, left_is_signed ? left : right, integer(0));
   const Term as_unsigned = apply(operation, cast(left, DType::UInt64), cast(right, DType::UInt64));
-  return apply(Operation::Where, is_negative, constant(Scalar(answer(operation, left_is_signed))), as_unsigned);
+  return apply(Operation::Where, is_negative, constant(Scalar(answer(operation, left_is_signed))),
+               as_unsigned);
 }
 
 Term Formula::add_application(Operation operation, std::span<const Term> terms) {
-  Node node{.kind = Node::Apply, .dtype = result_type(operation, terms.back().dtype), .operation = operation};
+  Node node{.kind = Node::Apply,
+            .dtype = result_type(operation, terms.back().dtype),
+            .operation = operation};
   std::ranges::transform(terms, node.arguments.begin(), &Term::id);
   return add(node);
 }
@@ -112,15 +126,18 @@ Term Formula::apply(Operation operation, std::span<const Term> terms) {
     const auto power = number(terms[1]).value.as<std::complex<double>>();
     if (power == 2.0) return apply(Operation::Square, cast(terms[0], dtype));
     if (is_integer(dtype) && power.real() < 0)
-      fail(ValueError, "an integer to the power {} is no integer. Cast it to a float first.", power.real());
+      fail(ValueError, "an integer to the power {} is no integer. Cast it to a float first.",
+           power.real());
   }
 
   // Each step rounds to a half as it would alone, so a long Formula gives what its steps would.
   const DType computed = takes(operation, dtype) ? dtype : arithmetic_type(dtype);
   std::array<Term, 3> operands{};
   for (size_t i = 0; i < terms.size(); ++i)
-    operands[i] = i < conditions ? cast(terms[i], DType::Bool) : cast(cast(terms[i], dtype), computed);
-  return cast(add_application(operation, std::span(operands).first(terms.size())), result_type(operation, dtype));
+    operands[i] =
+        i < conditions ? cast(terms[i], DType::Bool) : cast(cast(terms[i], dtype), computed);
+  return cast(add_application(operation, std::span(operands).first(terms.size())),
+              result_type(operation, dtype));
 }
 
 }  // namespace isthmus

@@ -17,10 +17,10 @@ namespace {
 constexpr int64_t kNowhere = INT64_MAX;
 
 // As int32 or int64, on x's device.
-Array prepare_indices(const Array& x, const Array& indices) {
-  if (!is_integer(indices.dtype)) fail(IndexError, "indices must be integers, not {}.", indices.dtype);
-  if (is_host_scalar(indices) && !x.device().is_host())
-    return prepare_indices(x, copy_to({{}, indices.dtype, x.queue, UsmKind::Device}, indices));
+Array prepare_indices(const Array& x, const Array& given) {
+  const Array indices = beside(given, x);
+  if (!is_integer(indices.dtype))
+    fail(IndexError, "indices must be integers, not {}.", indices.dtype);
   Site(x).add(indices);
   if (indices.dtype != DType::UInt64) return as_type(indices, promote(indices.dtype, DType::Int32));
   return reinterpret(apply(Operation::Minimum, indices, Number{Scalar(kNowhere)}), DType::Int64);
@@ -32,7 +32,8 @@ Array prepare_indices(const Array& x, const Array& indices) {
 
 }  // namespace
 
-Selection::Selection(const Array& x, std::span<const Chooser> choosers, int position) : whole_(x), rest_(x) {
+Selection::Selection(const Array& x, std::span<const Chooser> choosers, int position)
+    : whole_(x), rest_(x) {
   Dims chosen_shape;
   Dims is_chosen(x.rank());
   for (const auto& [indices, axis] : choosers) {
@@ -45,7 +46,9 @@ Selection::Selection(const Array& x, std::span<const Chooser> choosers, int posi
     }
   }
   const Dims others = pick(x.shape(), is_chosen, false);
-  rest_.layout = {splice(others, position, 0, chosen_shape), splice(pick(x.strides(), is_chosen, false), position, 0, Dims(chosen_shape.size()))};
+  rest_.layout = {
+      splice(others, position, 0, chosen_shape),
+      splice(pick(x.strides(), is_chosen, false), position, 0, Dims(chosen_shape.size()))};
   if (checked_size(shape(), x.itemsize()) == 0) return;
   combine_choosers();
   const Dims strides = broadcast_layout(indices_.layout, chosen_shape).strides;
@@ -56,7 +59,8 @@ Selection::Selection(const Array& x, const Chooser& chooser)
     : whole_(x), choosers_{{prepare_indices(x, chooser.indices), chooser.axis}}, rest_(x) {
   rest_.layout.shape[chooser.axis] = 1;
   rest_.layout.strides[chooser.axis] = 0;
-  rest_.layout = broadcast_layout(rest_.layout, broadcast_shapes(rest_.shape(), chooser.indices.shape()));
+  rest_.layout =
+      broadcast_layout(rest_.layout, broadcast_shapes(rest_.shape(), chooser.indices.shape()));
   if (checked_size(shape(), x.itemsize()) == 0) return;
   combine_choosers();
   indices_.layout = broadcast_layout(indices_.layout, shape());
@@ -90,8 +94,10 @@ void Selection::combine_choosers() {
     for (int i = first; i < std::min(first + kChoosersPerPass, chosen.rank()); ++i) {
       const Term length = f.integer(chosen.shape[i]);
       Term index = f.cast(f.operand(choosers_[i].indices), DType::Int64);
-      index = f.apply(Where, f.apply(Less, index, f.integer(0)), f.apply(Add, index, length), index);
-      is_inside = f.apply(LogicalAnd, is_inside, f.apply(Less, f.cast(index, DType::UInt64), length));
+      index =
+          f.apply(Where, f.apply(Less, index, f.integer(0)), f.apply(Add, index, length), index);
+      is_inside =
+          f.apply(LogicalAnd, is_inside, f.apply(Less, f.cast(index, DType::UInt64), length));
       offset = f.apply(Add, offset, f.apply(Multiply, index, f.integer(chosen.strides[i])));
     }
     indices_ = evaluate(f, f.apply(Where, is_inside, offset, f.integer(kNowhere)));
@@ -128,7 +134,9 @@ Array Selection::read() const {
     return Array{values.buffer, values.queue, values.data, dense_layout(shape()), whole_.dtype};
   }
   Array result = Site(whole_).allocate(shape(), whole_.dtype);
-  if (result.size() > 0) run(GatherTask{shape(), result.operand(), rest_.operand(), {indices_.operand(), length_, stride_}});
+  if (result.size() > 0)
+    run(GatherTask{
+        shape(), result.operand(), rest_.operand(), {indices_.operand(), length_, stride_}});
   return result;
 }
 
@@ -138,7 +146,9 @@ void Selection::write(const Array& given) const {
   check_keeps_imaginary(given.dtype, whole_.dtype);
   broadcast_for_assignment(given, shape());
   if (rest_.size() == 0) return;
-  const auto apart = [&](const Array& array) { return overlap(array, whole_) ? snapshot(array) : array; };
+  const auto apart = [&](const Array& array) {
+    return overlap(array, whole_) ? snapshot(array) : array;
+  };
   Array values = broadcast_for_assignment(apart(as_type(given, whole_.dtype)), shape());
   Selection target = *this;
   target.indices_ = apart(indices_);
@@ -146,7 +156,10 @@ void Selection::write(const Array& given) const {
     target.view_as_bytes();
     values = element_bytes(values);
   }
-  run(ScatterTask{target.shape(), target.rest_.operand(), values.operand(), {target.indices_.operand(), length_, target.stride_}});
+  run(ScatterTask{target.shape(),
+                  target.rest_.operand(),
+                  values.operand(),
+                  {target.indices_.operand(), length_, target.stride_}});
 }
 
 // A device reads and writes whole items only at aligned addresses.
@@ -166,17 +179,22 @@ Array take(const Array& x, const Array& indices, std::optional<int64_t> given_ax
 
 Selection along_axis(const Array& x, const Array& indices, int64_t axis) {
   if (indices.rank() != x.rank())
-    fail(ValueError, "the indices, of shape {}, need as many axes as the array, of shape {}.", indices.shape(), x.shape());
+    fail(ValueError, "the indices, of shape {}, need as many axes as the array, of shape {}.",
+         indices.shape(), x.shape());
   return {x, {indices, resolve_axis(axis, x.rank())}};
 }
 
 Mask::Mask(const Array& mask)
-    : shape_(mask.shape()), flat_(flatten(contiguous(mask, DType::Bool))), count_(read_scalar(count_nonzero(flat_, {})).as<int64_t>()) {}
+    : shape_(mask.shape()),
+      flat_(flatten(contiguous(mask, DType::Bool))),
+      count_(read_scalar(count_nonzero(flat_, {})).as<int64_t>()) {}
 
 Array Mask::compact(const Array& like, const Operand& source) const {
   const Site site(like, flat_);
   Array result = site.allocate(Dims{count_}, source.dtype);
-  if (count_ > 0) submit(*site.queue(), CompactTask{flat_.size(), flat_.operand(), source, count_, result.operand()});
+  if (count_ > 0)
+    submit(*site.queue(),
+           CompactTask{flat_.size(), flat_.operand(), source, count_, result.operand()});
   return result;
 }
 
@@ -197,7 +215,8 @@ std::vector<Array> Mask::coordinates() const {
 }
 
 std::vector<Array> nonzero(const Array& x) {
-  if (x.rank() == 0) fail(ValueError, "a 0-d array has no indices. Reshape it to one element first.");
+  if (x.rank() == 0)
+    fail(ValueError, "a 0-d array has no indices. Reshape it to one element first.");
   return Mask(x).coordinates();
 }
 

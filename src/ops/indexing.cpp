@@ -12,7 +12,8 @@ namespace {
 constexpr IndexItem kWholeAxis{IndexItem::Slice, 0, INT64_MAX};
 
 int axes_named_by(const KeyItem& item) {
-  if (const auto* array = std::get_if<Array>(&item)) return array->dtype == DType::Bool ? array->rank() : 1;
+  if (const auto* array = std::get_if<Array>(&item))
+    return array->dtype == DType::Bool ? array->rank() : 1;
   const IndexItem::Kind kind = std::get<IndexItem>(item).kind;
   return kind == IndexItem::Integer || kind == IndexItem::Slice;
 }
@@ -44,7 +45,8 @@ struct Chosen {
       }
       const auto& array = std::get<Array>(item);
       const int named = axes_named_by(item);
-      basic.insert(basic.end(), std::max(named, 1), named == 0 ? IndexItem{IndexItem::NewAxis} : kWholeAxis);
+      basic.insert(basic.end(), std::max(named, 1),
+                   named == 0 ? IndexItem{IndexItem::NewAxis} : kWholeAxis);
       arrays.push_back({named == 0 ? array.view(dense_layout({1})) : array, axis});
       axis += std::max(named, 1);
     }
@@ -53,12 +55,15 @@ struct Chosen {
     for (const auto& [mask, first] : arrays) {
       const int64_t* lengths = view.shape().begin() + first;
       if (mask.dtype == DType::Bool && mask.shape() != Dims(lengths, lengths + mask.rank()))
-        fail(IndexError, "a mask of shape {} does not match the axes that it stands for, of shape {}.", mask.shape(), Dims(lengths, lengths + mask.rank()));
+        fail(IndexError,
+             "a mask of shape {} does not match the axes that it stands for, of shape {}.",
+             mask.shape(), Dims(lengths, lengths + mask.rank()));
     }
   }
 
   const Array* only_mask() const {
-    return arrays.size() == 1 && arrays[0].indices.dtype == DType::Bool ? &arrays[0].indices : nullptr;
+    return arrays.size() == 1 && arrays[0].indices.dtype == DType::Bool ? &arrays[0].indices
+                                                                        : nullptr;
   }
 
   Selection selection() const {
@@ -66,12 +71,14 @@ struct Chosen {
     // One place is enough where the mask's axes step as one.
     if (const Array* mask = only_mask()) {
       const int axis = arrays[0].axis;
-      if (const auto merged = try_reshape(view, splice(view.shape(), axis, mask->rank(), {mask->size()})))
+      if (const auto merged =
+              try_reshape(view, splice(view.shape(), axis, mask->rank(), {mask->size()})))
         return {*merged, std::array{Selection::Chooser{Mask(*mask).places(), axis}}, position};
     }
     for (const auto& [array, first] : arrays) {
       int axis = first;
-      for (const Array& indices : array.dtype == DType::Bool ? Mask(array).coordinates() : std::vector{array})
+      for (const Array& indices :
+           array.dtype == DType::Bool ? Mask(array).coordinates() : std::vector{array})
         choosers.push_back({indices, axis++});
     }
     return {view, choosers, position};
@@ -91,19 +98,21 @@ void write_indexed(const Array& x, std::span<const KeyItem> key, const Array& va
   const Chosen chosen(x, key);
   const Array& view = chosen.view;
   const Array* mask = chosen.only_mask();
-  if (!mask || values.rank() > 0 || !takes(Operation::Where, view.dtype)) {
-    const bool must_move = is_host_scalar(values) && !view.device().is_host();
-    return chosen.selection().write(must_move ? copy_to({{}, values.dtype, view.queue, UsmKind::Device}, values) : values);
-  }
+  if (!mask || values.rank() > 0 || !takes(Operation::Where, view.dtype))
+    return chosen.selection().write(beside(values, view));
 
   // One value needs no count of the mask, and so no wait.
   check_keeps_imaginary(values.dtype, view.dtype);
   const int later_axes = view.rank() - chosen.arrays[0].axis - mask->rank();
-  const Layout spread{splice(mask->shape(), mask->rank(), 0, Dims(later_axes, 1)), splice(mask->strides(), mask->rank(), 0, Dims(later_axes))};
+  const Layout spread{splice(mask->shape(), mask->rank(), 0, Dims(later_axes, 1)),
+                      splice(mask->strides(), mask->rank(), 0, Dims(later_axes))};
   Formula formula;
   const Term old = formula.operand(view);
   const Term is_chosen = formula.operand(mask->view(spread));
-  evaluate(formula, formula.apply(Operation::Where, is_chosen, formula.cast(formula.operand(values), view.dtype), old), &view);
+  evaluate(formula,
+           formula.apply(Operation::Where, is_chosen,
+                         formula.cast(formula.operand(values), view.dtype), old),
+           &view);
 }
 
 }  // namespace isthmus

@@ -14,7 +14,8 @@ namespace isthmus {
 namespace {
 
 int64_t checked_product(int64_t length, int64_t count) {
-  if (count < 0) fail(ValueError, "a number of repetitions cannot be negative, and one is {}.", count);
+  if (count < 0)
+    fail(ValueError, "a number of repetitions cannot be negative, and one is {}.", count);
   int64_t product = 0;
   if (__builtin_mul_overflow(length, count, &product))
     fail(ValueError, "{} repetitions of {} elements do not fit in 64 bits.", count, length);
@@ -36,7 +37,8 @@ void copy_rolled(const Array& dst, const Array& src, const Dims& shifts, int axi
   const int64_t shift = shifts[axis];
   const int64_t rest = src.shape()[axis] - shift;
   copy_rolled(slice(dst, axis, shift, rest), slice(src, axis, 0, rest), shifts, axis + 1);
-  if (shift > 0) copy_rolled(slice(dst, axis, 0, shift), slice(src, axis, rest, shift), shifts, axis + 1);
+  if (shift > 0)
+    copy_rolled(slice(dst, axis, 0, shift), slice(src, axis, rest, shift), shifts, axis + 1);
 }
 
 }  // namespace
@@ -49,9 +51,12 @@ Array reshape(const Array& x, const Dims& shape) {
 Array concat(std::span<const Array> arrays, std::optional<int64_t> given_axis) {
   if (arrays.empty()) fail(ValueError, "there is nothing to join: pass at least one array.");
   const Array& first = arrays.front();
-  if (given_axis && first.rank() == 0) fail(ValueError, "0-d arrays have no axis to join along. Use stack.");
+  if (given_axis && first.rank() == 0)
+    fail(ValueError, "0-d arrays have no axis to join along. Use stack.");
   const int axis = given_axis ? resolve_axis(*given_axis, first.rank()) : 0;
-  const auto length_of = [&](const Array& array) { return given_axis ? array.shape()[axis] : array.size(); };
+  const auto length_of = [&](const Array& array) {
+    return given_axis ? array.shape()[axis] : array.size();
+  };
 
   Site site;
   CommonType common;
@@ -59,8 +64,11 @@ Array concat(std::span<const Array> arrays, std::optional<int64_t> given_axis) {
   for (const Array& array : arrays) {
     site.add(array);
     common.add(array.dtype);
-    if (given_axis && (array.rank() != first.rank() || splice(array.shape(), axis, 1) != splice(shape, axis, 1)))
-      fail(ValueError, "shapes {} and {} cannot be joined along axis {}: the other axes must match.", first.shape(), array.shape(), axis);
+    if (given_axis &&
+        (array.rank() != first.rank() || splice(array.shape(), axis, 1) != splice(shape, axis, 1)))
+      fail(ValueError,
+           "shapes {} and {} cannot be joined along axis {}: the other axes must match.",
+           first.shape(), array.shape(), axis);
     if (__builtin_add_overflow(shape[axis], length_of(array), &shape[axis]))
       fail(ValueError, "the joined length does not fit in 64 bits.");
   }
@@ -79,7 +87,8 @@ Array stack(std::span<const Array> arrays, int64_t axis) {
   std::vector<Array> slices;
   for (const Array& array : arrays) {
     if (array.shape() != arrays.front().shape())
-      fail(ValueError, "stack takes arrays of one shape, not {} and {}.", arrays.front().shape(), array.shape());
+      fail(ValueError, "stack takes arrays of one shape, not {} and {}.", arrays.front().shape(),
+           array.shape());
     slices.push_back(expand_dims(array, {axis}));
   }
   return concat(slices, axis);
@@ -93,7 +102,8 @@ Array roll(const Array& x, const Dims& shifts, const std::optional<Dims>& axes) 
   for (int i = 0; i < (shifts.size() == 1 ? axes->size() : shifts.size()); ++i) {
     const int axis = resolve_axis((*axes)[i % axes->size()], x.rank());
     const __int128 length = std::max<int64_t>(x.shape()[axis], 1);
-    total[axis] = static_cast<int64_t>((total[axis] + shifts[i % shifts.size()] % length + length) % length);
+    total[axis] =
+        static_cast<int64_t>((total[axis] + shifts[i % shifts.size()] % length + length) % length);
   }
   Array result = placement_like(x).allocate();
   if (result.size() > 0) copy_rolled(result, x, total, 0);
@@ -103,7 +113,8 @@ Array roll(const Array& x, const Dims& shifts, const std::optional<Dims>& axes) 
 Array tile(const Array& x, const Dims& repetitions) {
   const int rank = std::max(x.rank(), repetitions.size());
   const Dims counts = splice(repetitions, 0, 0, Dims(rank - repetitions.size(), 1));
-  const Layout padded = broadcast_layout(x.layout, splice(x.shape(), 0, 0, Dims(rank - x.rank(), 1)));
+  const Layout padded =
+      broadcast_layout(x.layout, splice(x.shape(), 0, 0, Dims(rank - x.rank(), 1)));
   Layout stretched;
   Dims shape;
   for (int axis = 0; axis < rank; ++axis) {
@@ -116,8 +127,11 @@ Array tile(const Array& x, const Dims& repetitions) {
 
 Array repeat(const Array& x, int64_t count, std::optional<int64_t> given_axis) {
   const int axis = given_axis ? resolve_axis(*given_axis, x.rank()) : x.rank() - 1;
-  const Dims shape = given_axis ? splice(x.shape(), axis, 1, {checked_product(x.shape()[axis], count)}) : Dims{checked_product(x.size(), count)};
-  return copy_stretched(x, {splice(x.shape(), axis + 1, 0, {count}), splice(x.strides(), axis + 1, 0, {0})}, shape);
+  const Dims shape = given_axis
+                         ? splice(x.shape(), axis, 1, {checked_product(x.shape()[axis], count)})
+                         : Dims{checked_product(x.size(), count)};
+  return copy_stretched(
+      x, {splice(x.shape(), axis + 1, 0, {count}), splice(x.strides(), axis + 1, 0, {0})}, shape);
 }
 
 Array repeat(const Array& x, const Array& counts, std::optional<int64_t> given_axis) {
@@ -129,7 +143,8 @@ Array repeat(const Array& x, const Array& counts, std::optional<int64_t> given_a
   const Site site(x, counts);
   const int axis = resolve_axis(*given_axis, x.rank());
   if (counts.shape() != Dims{x.shape()[axis]})
-    fail(ValueError, "repeats has shape {}, and axis {} has length {}.", counts.shape(), axis, x.shape()[axis]);
+    fail(ValueError, "repeats has shape {}, and axis {} has length {}.", counts.shape(), axis,
+         x.shape()[axis]);
   if (counts.size() == 0) return repeat(x, 0, axis);
   const Array wide = as_type(counts, DType::Int64);
   // So the running sum cannot wrap.
@@ -138,7 +153,8 @@ Array repeat(const Array& x, const Array& counts, std::optional<int64_t> given_a
 
   const Array ends = cumulative(Reduction::Sum, wide, {});
   const int64_t total = read(slice(ends, 0, ends.size() - 1, 1));
-  const Array places = ramp({dense_layout({total}), DType::Int64, site.queue(), UsmKind::Device}, Scalar(int64_t{0}), Scalar(int64_t{1}));
+  const Array places = ramp({dense_layout({total}), DType::Int64, site.queue(), UsmKind::Device},
+                            Scalar(int64_t{0}), Scalar(int64_t{1}));
   return take(x, search_sorted(ends, places, true), axis);
 }
 
@@ -147,11 +163,16 @@ Array diff(const Array& x, int64_t given_axis, int64_t n, const Array* before, c
   const int axis = resolve_axis(given_axis, x.rank());
   std::vector<Array> parts;
   for (const Array* part : {before, &x, after})
-    if (part) parts.push_back(part->rank() > 0 ? *part : broadcast_to(*part, splice(x.shape(), axis, 1, {1})));
+    if (part)
+      parts.push_back(part->rank() > 0 ? *part
+                                       : broadcast_to(*part, splice(x.shape(), axis, 1, {1})));
   Array result = parts.size() > 1 || n == 0 ? concat(parts, axis) : x;
 
-  const Operation operation = result.dtype == DType::Bool ? Operation::NotEqual : Operation::Subtract;
-  const auto shape_after = [&](int64_t steps) { return splice(result.shape(), axis, 1, {std::max<int64_t>(result.shape()[axis] - steps, 0)}); };
+  const Operation operation =
+      result.dtype == DType::Bool ? Operation::NotEqual : Operation::Subtract;
+  const auto shape_after = [&](int64_t steps) {
+    return splice(result.shape(), axis, 1, {std::max<int64_t>(result.shape()[axis] - steps, 0)});
+  };
   if (shape_after(n).product() == 0) return Site(result).allocate(shape_after(n), result.dtype);
   for (; n > 0; --n) {
     const int64_t length = result.shape()[axis] - 1;

@@ -19,7 +19,8 @@ Array repeat(const Array& x, int64_t count, std::optional<int64_t> axis);
 // Waits, since the counts decide the shape.
 Array repeat(const Array& x, const Array& counts, std::optional<int64_t> axis);
 
-// The n-th difference. `before` and `after`, which may be null or have no axes, are joined on first.
+// The n-th difference. `before` and `after`, which may be null or have no axes, are joined on
+// first.
 Array diff(const Array& x, int64_t axis, int64_t n, const Array* before, const Array* after);
 
 }  // namespace isthmus

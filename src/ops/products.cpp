@@ -12,7 +12,9 @@
 namespace isthmus {
 namespace {
 
-Dims batch_of(const Array& matrices) { return {matrices.shape().begin(), matrices.shape().end() - 2}; }
+Dims batch_of(const Array& matrices) {
+  return {matrices.shape().begin(), matrices.shape().end() - 2};
+}
 
 Dims with_batch(const Dims& batch, const Dims& matrix) { return splice(matrix, 0, 0, batch); }
 
@@ -29,9 +31,11 @@ void submit_product(Queue& queue, Array dst, Array left, Array right) {
     }
   const int64_t rows = dst.shape()[dst.rank() - 2];
 
-  MatmulTask task{batch_of(dst), rows, columns, depth, dst.operand(), left.operand(), right.operand()};
+  MatmulTask task{batch_of(dst), rows,           columns,        depth,
+                  dst.operand(), left.operand(), right.operand()};
   task.left.strides = broadcast_layout(left.layout, with_batch(task.batch, {rows, depth})).strides;
-  task.right.strides = broadcast_layout(right.layout, with_batch(task.batch, {depth, columns})).strides;
+  task.right.strides =
+      broadcast_layout(right.layout, with_batch(task.batch, {depth, columns})).strides;
   if (const int rank = task.batch.size(); rank > 1) {
     const std::array operands{&task.dst, &task.left, &task.right};
     std::array<Dims, 3> matrix;
@@ -40,19 +44,22 @@ void submit_product(Queue& queue, Array dst, Array left, Array right) {
       operands[i]->strides = splice(operands[i]->strides, rank, 2);
     }
     merge_axes(task.batch, operands);
-    for (size_t i = 0; i < operands.size(); ++i) operands[i]->strides = with_batch(operands[i]->strides, matrix[i]);
+    for (size_t i = 0; i < operands.size(); ++i)
+      operands[i]->strides = with_batch(operands[i]->strides, matrix[i]);
   }
   submit(queue, std::move(task));
 }
 
 [[noreturn]] void refuse_lengths(const char* name, const Array& x1, const Array& x2) {
-  fail(ValueError, "{}: the axes to sum over differ in length, in shapes {} and {}.", name, x1.shape(), x2.shape());
+  fail(ValueError, "{}: the axes to sum over differ in length, in shapes {} and {}.", name,
+       x1.shape(), x2.shape());
 }
 
 }  // namespace
 
 Array matmul(const Array& x1, const Array& x2, const Array* out) {
-  if (x1.rank() == 0 || x2.rank() == 0) fail(ValueError, "matmul takes no 0-d arrays. Use * instead.");
+  if (x1.rank() == 0 || x2.rank() == 0)
+    fail(ValueError, "matmul takes no 0-d arrays. Use * instead.");
   Site site(x1, x2);
   if (out) site.add_destination(*out);
   const DType dtype = promote(x1.dtype, x2.dtype);
@@ -70,18 +77,21 @@ Array matmul(const Array& x1, const Array& x2, const Array* out) {
   if (x2.rank() > 1) shape.push_back(columns);
 
   if (out) check_out(*out, shape, dtype);
-  const bool writes_out = out && out->dtype == dtype && computed == dtype && out->layout.is_c_contiguous() &&
-                          out->is_aligned_to(out->itemsize()) && !overlap(*out, x1) && !overlap(*out, x2);
+  const bool writes_out = out && out->dtype == dtype && computed == dtype &&
+                          out->layout.is_c_contiguous() && out->is_aligned_to(out->itemsize()) &&
+                          !overlap(*out, x1) && !overlap(*out, x2);
   Array result = writes_out ? *out : site.allocate(shape, computed);
   if (left.shape().back() == 0)
     fill(result, Scalar(false));
   else if (result.size() > 0)
-    submit_product(*site.queue(), result.view(dense_layout(matrices)), as_type(left, computed), as_type(right, computed));
+    submit_product(*site.queue(), result.view(dense_layout(matrices)), as_type(left, computed),
+                   as_type(right, computed));
   return writes_out ? result : deliver(as_type(result, dtype), out);
 }
 
 Array tensordot(const Array& x1, const Array& x2, const Dims& axes1, const Dims& axes2) {
-  if (axes1.size() != axes2.size()) fail(ValueError, "tensordot: axes {} do not pair with axes {}.", axes1, axes2);
+  if (axes1.size() != axes2.size())
+    fail(ValueError, "tensordot: axes {} do not pair with axes {}.", axes1, axes2);
   const int count = axes1.size();
   Dims first(count);
   Dims last(count);
@@ -96,7 +106,9 @@ Array tensordot(const Array& x1, const Array& x2, const Dims& axes1, const Dims&
   if (summed != splice(right.shape(), count, columns.size())) refuse_lengths("tensordot", x1, x2);
   const Dims shape = splice(columns, 0, 0, rows);
   checked_size(shape, 1);
-  return reshape(matmul(reshape(left, {rows.product(), summed.product()}), reshape(right, {summed.product(), columns.product()})), shape);
+  return reshape(matmul(reshape(left, {rows.product(), summed.product()}),
+                        reshape(right, {summed.product(), columns.product()})),
+                 shape);
 }
 
 Array vecdot(const Array& x1, const Array& x2, int64_t axis) {

@@ -33,7 +33,8 @@ void submit_interruptible_map(Program& program, const Array& result) {
   const int64_t most = kUninterruptedBytes / result.itemsize();
   for_each_slab(result.shape(), most, Cut::LongestAxis, [&](const Slab& slab) {
     embedder.check_interrupt();
-    std::ranges::transform(whole, inputs.begin(), [&](const Operand& input) { return slab.of(input); });
+    std::ranges::transform(whole, inputs.begin(),
+                           [&](const Operand& input) { return slab.of(input); });
     submit_map(program, slab.shape, slab.of(result.operand()));
   });
 }
@@ -41,7 +42,11 @@ void submit_interruptible_map(Program& program, const Array& result) {
 }  // namespace
 
 Program::Program(Formula& formula, Term value, const Dims& shape, const Array* out)
-    : shape_(shape), nodes_(&formula.arena_), inputs_(&formula.arena_), arrays_(&formula.arena_), constants_(&formula.arena_) {
+    : shape_(shape),
+      nodes_(&formula.arena_),
+      inputs_(&formula.arena_),
+      arrays_(&formula.arena_),
+      constants_(&formula.arena_) {
   for (const Array& array : formula.arrays_)
     if (!is_host_scalar(array)) site_.add(array);
   if (out) site_.add_destination(*out);
@@ -82,7 +87,8 @@ Node Program::bind(Formula& formula, Node node) {
   if (node.kind == Node::Index) {
     const auto& [layout, origin] = formula.indices_[slot];
     arrays_.emplace_back();
-    inputs_.push_back({nullptr, DType::Int64, broadcast_layout(layout, shape_).strides, nullptr, origin});
+    inputs_.push_back(
+        {nullptr, DType::Int64, broadcast_layout(layout, shape_).strides, nullptr, origin});
     slot = inputs_.size() - 1;
   } else if (node.kind == Node::Load && &formula.arrays_[slot].device() == &device) {
     Array& array = arrays_.emplace_back(aligned(formula.arrays_[slot]));
@@ -90,7 +96,8 @@ Node Program::bind(Formula& formula, Node node) {
     inputs_.push_back(array.operand());
     slot = inputs_.size() - 1;
   } else if (node.kind == Node::Load || node.kind == Node::Constant) {
-    constants_.push_back(node.kind == Node::Load ? read_scalar(formula.arrays_[slot]) : formula.constants_[slot]);
+    constants_.push_back(node.kind == Node::Load ? read_scalar(formula.arrays_[slot])
+                                                 : formula.constants_[slot]);
     node.kind = Node::Constant;
     slot = constants_.size() - 1;
   }
@@ -117,13 +124,15 @@ Layout Program::natural_layout() const {
 }
 
 bool Program::reads(const Array& array) const {
-  return std::ranges::any_of(arrays_, [&](const Array& input) { return input.buffer && overlap(input, array); });
+  return std::ranges::any_of(
+      arrays_, [&](const Array& input) { return input.buffer && overlap(input, array); });
 }
 
 void Program::separate_from(const Array& out) {
   for (size_t i = 0; i < arrays_.size(); ++i) {
     Array& input = arrays_[i];
-    const bool is_out = input.data == out.data && input.itemsize() == out.itemsize() && has_same_steps(out.layout, input.layout);
+    const bool is_out = input.data == out.data && input.itemsize() == out.itemsize() &&
+                        has_same_steps(out.layout, input.layout);
     if (!input.buffer || is_out || !overlap(input, out)) continue;
     input = snapshot(input);
     inputs_[i] = input.operand();

@@ -16,7 +16,8 @@ bool is_in_range(const Scalar& value, DType integer) {
   constexpr double kPastAnyInteger = 1e20;
   const DTypeKind from = kind(value.dtype());
   const __int128 whole =
-      from == DTypeKind::Float ? static_cast<__int128>(std::clamp(value.as<double>(), -kPastAnyInteger, kPastAnyInteger))
+      from == DTypeKind::Float
+          ? static_cast<__int128>(std::clamp(value.as<double>(), -kPastAnyInteger, kPastAnyInteger))
       : from == DTypeKind::Unsigned ? __int128{value.as<uint64_t>()}
                                     : value.as<int64_t>();
   const bool is_signed = kind(integer) == DTypeKind::Signed;
@@ -71,7 +72,8 @@ DType operand_type(Operation operation, DType common) {
   if (row.promotion == Promotion::Truth) return DType::Bool;
   if (takes(operation, computed)) return common;
   if (common == DType::Bool && row.promotion == Promotion::NoBool)
-    fail(TypeError, "{} does not take booleans. Use the logical functions, or cast with astype.", row.name);
+    fail(TypeError, "{} does not take booleans. Use the logical functions, or cast with astype.",
+         row.name);
   if (common == DType::Bool && (row.kinds & kIntegers)) return DType::Int8;
   if (kind(common) < DTypeKind::Float && (row.kinds & kFloats))
     return row.promotion == Promotion::Ratio ? DType::Float64 : promote(common, DType::Float16);

@@ -10,7 +10,7 @@ namespace isthmus {
 
 // A number with no type of its own, as Python's are: it takes the type that it meets.
 struct Number {
-  Scalar value{false};      // bool, int64, uint64, float64 or complex128
+  Scalar value{false};   // bool, int64, uint64, float64 or complex128
   bool is_huge = false;  // an integer past 64 bits, of which `value` is the nearest float64
 
   DType natural_type() const { return is_huge ? DType::Int64 : value.dtype(); }
@@ -22,7 +22,7 @@ struct Number {
 // An operand: an Array, which it does not own, or a Number.
 struct Value {
   Value() = default;
-  Value(const Array& given) : array(&given) {}  // NOLINT(google-explicit-constructor)
+  Value(const Array& given) : array(&given) {}   // NOLINT(google-explicit-constructor)
   Value(const Number& given) : number(given) {}  // NOLINT(google-explicit-constructor)
 
   const Array* array = nullptr;

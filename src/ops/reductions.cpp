@@ -23,16 +23,19 @@ Term load_as(Formula& formula, const Array& x, DType dtype) {
 Term widen(Formula& formula, Term value) {
   const DType dtype = value.dtype;
   if (dtype == DType::Bool) return formula.cast(value, DType::Int64);
-  return formula.cast(value, is_integer(dtype) && itemsize(dtype) < 4 ? DType::Int32 : arithmetic_type(dtype));
+  return formula.cast(
+      value, is_integer(dtype) && itemsize(dtype) < 4 ? DType::Int32 : arithmetic_type(dtype));
 }
 
 DType floating_type(const Array& x, std::optional<DType> asked, const char* name) {
-  if (asked && kind(*asked) < DTypeKind::Float) fail(TypeError, "{} gives floats, so dtype cannot be {}.", name, *asked);
+  if (asked && kind(*asked) < DTypeKind::Float)
+    fail(TypeError, "{} gives floats, so dtype cannot be {}.", name, *asked);
   return asked.value_or(kind(x.dtype) < DTypeKind::Float ? DType::Float64 : x.dtype);
 }
 
 void refuse_complex(DType dtype, Reduction reduction) {
-  if (kind(dtype) == DTypeKind::Complex) fail(TypeError, "the {} takes real numbers, not {}.", reduction, dtype);
+  if (kind(dtype) == DTypeKind::Complex)
+    fail(TypeError, "the {} takes real numbers, not {}.", reduction, dtype);
 }
 
 Array accumulate(Reduction reduction, const Array& x, const Reducing& how) {
@@ -45,14 +48,16 @@ Array reduce_real(Reduction reduction, const Array& x, DType as, DType dtype, co
   refuse_complex(x.dtype, reduction);
   refuse_complex(as, reduction);
   Formula formula;
-  return reduce(formula, formula.cast(load_as(formula, x, as), arithmetic_type(as)), reduction, dtype, how);
+  return reduce(formula, formula.cast(load_as(formula, x, as), arithmetic_type(as)), reduction,
+                dtype, how);
 }
 
 Array reduce_truth(Reduction extreme, const Array& x, const Reducing& how) {
   // Over no elements these two have the answers that the extremes lack.
   const Reduction arithmetic = extreme == Reduction::Minimum ? Reduction::Product : Reduction::Sum;
   Formula formula;
-  return reduce(formula, load_as(formula, x, DType::Bool), count_of(x.shape(), how) > 0 ? extreme : arithmetic, DType::Bool, how);
+  return reduce(formula, load_as(formula, x, DType::Bool),
+                count_of(x.shape(), how) > 0 ? extreme : arithmetic, DType::Bool, how);
 }
 
 Array spread(Reduction reduction, const Array& x, const Reducing& how) {
@@ -60,7 +65,8 @@ Array spread(Reduction reduction, const Array& x, const Reducing& how) {
   const double divisor = count_of(x.shape(), how) - how.correction;
   Formula formula;
   if (kind(x.dtype) != DTypeKind::Complex)
-    return reduce(formula, widen(formula, load_as(formula, x, dtype)), reduction, dtype, how, divisor);
+    return reduce(formula, widen(formula, load_as(formula, x, dtype)), reduction, dtype, how,
+                  divisor);
 
   Reducing part = how;
   part.dtype = arithmetic_type(dtype);
@@ -76,16 +82,26 @@ Array spread(Reduction reduction, const Array& x, const Reducing& how) {
 }  // namespace
 
 Array sum(const Array& x, const Reducing& how) { return accumulate(Reduction::Sum, x, how); }
-Array product(const Array& x, const Reducing& how) { return accumulate(Reduction::Product, x, how); }
+Array product(const Array& x, const Reducing& how) {
+  return accumulate(Reduction::Product, x, how);
+}
 
 Array sum(Formula& formula, Term value, DType dtype, const Reducing& how) {
   return reduce(formula, widen(formula, value), Reduction::Sum, dtype, how);
 }
 
-Array minimum(const Array& x, const Reducing& how) { return reduce_real(Reduction::Minimum, x, x.dtype, x.dtype, how); }
-Array maximum(const Array& x, const Reducing& how) { return reduce_real(Reduction::Maximum, x, x.dtype, x.dtype, how); }
-Array argmin(const Array& x, const Reducing& how) { return reduce_real(Reduction::ArgMinimum, x, x.dtype, DType::Int64, how); }
-Array argmax(const Array& x, const Reducing& how) { return reduce_real(Reduction::ArgMaximum, x, x.dtype, DType::Int64, how); }
+Array minimum(const Array& x, const Reducing& how) {
+  return reduce_real(Reduction::Minimum, x, x.dtype, x.dtype, how);
+}
+Array maximum(const Array& x, const Reducing& how) {
+  return reduce_real(Reduction::Maximum, x, x.dtype, x.dtype, how);
+}
+Array argmin(const Array& x, const Reducing& how) {
+  return reduce_real(Reduction::ArgMinimum, x, x.dtype, DType::Int64, how);
+}
+Array argmax(const Array& x, const Reducing& how) {
+  return reduce_real(Reduction::ArgMaximum, x, x.dtype, DType::Int64, how);
+}
 
 Array all(const Array& x, const Reducing& how) { return reduce_truth(Reduction::Minimum, x, how); }
 Array any(const Array& x, const Reducing& how) { return reduce_truth(Reduction::Maximum, x, how); }
@@ -98,11 +114,14 @@ Array count_nonzero(const Array& x, const Reducing& how) {
 Array mean(const Array& x, const Reducing& how) {
   const DType dtype = floating_type(x, how.dtype, "mean");
   Formula formula;
-  return reduce(formula, widen(formula, load_as(formula, x, dtype)), Reduction::Sum, dtype, how, count_of(x.shape(), how));
+  return reduce(formula, widen(formula, load_as(formula, x, dtype)), Reduction::Sum, dtype, how,
+                count_of(x.shape(), how));
 }
 
 Array variance(const Array& x, const Reducing& how) { return spread(Reduction::Variance, x, how); }
-Array deviation(const Array& x, const Reducing& how) { return spread(Reduction::Deviation, x, how); }
+Array deviation(const Array& x, const Reducing& how) {
+  return spread(Reduction::Deviation, x, how);
+}
 
 Array log_sum_exp(const Array& x, const Reducing& how) {
   const DType dtype = floating_type(x, how.dtype, "logsumexp");

@@ -25,7 +25,8 @@ struct Slab {
     return part;
   }
   Operand of(Operand operand) const {
-    operand.advance(std::inner_product(start.begin(), start.end(), operand.strides.begin(), int64_t{0}));
+    operand.advance(
+        std::inner_product(start.begin(), start.end(), operand.strides.begin(), int64_t{0}));
     return operand;
   }
 };

@@ -27,13 +27,16 @@ Sorted sort_rows(const Array& x, bool descending, bool wants_values, bool wants_
 // NaN come after all others.
 Sorted sort_complex_rows(const Array& x, bool descending) {
   Formula formula;
-  const auto nan_flag = [&](int part) { return formula.cast(formula.apply(IsNan, formula.operand(complex_part(x, part))), DType::UInt8); };
+  const auto nan_flag = [&](int part) {
+    return formula.cast(formula.apply(IsNan, formula.operand(complex_part(x, part))), DType::UInt8);
+  };
   const Term doubled = formula.apply(Multiply, nan_flag(0), formula.integer(2));
   const Array nans = evaluate(formula, formula.apply(Add, doubled, nan_flag(1)));
 
   Array order = sort_rows(complex_part(x, 1), descending, false, true).positions;
   for (const Array& key : {complex_part(x, 0), nans}) {
-    const Array step = sort_rows(along_axis(key, order, -1).read(), descending, false, true).positions;
+    const Array step =
+        sort_rows(along_axis(key, order, -1).read(), descending, false, true).positions;
     order = along_axis(order, step, -1).read();
   }
   return {along_axis(x, order, -1).read(), order};
@@ -48,30 +51,42 @@ Sorted sort_rows(const Array& x, bool descending, bool wants_values, bool wants_
   if (x.size() == 0) return sorted;
   const int64_t length = x.shape().back();
   const Layout rows = dense_layout({x.size() / length, length});
-  const auto operand = [&](const Array& array) { return array.buffer ? std::optional(array.view(rows).operand()) : std::nullopt; };
+  const auto operand = [&](const Array& array) {
+    return array.buffer ? std::optional(array.view(rows).operand()) : std::nullopt;
+  };
   const Array source = contiguous(x, x.dtype).view(rows);
-  submit(*site.queue(), SortTask{rows.shape[0], length, source.operand(), operand(sorted.values), operand(sorted.positions), descending});
+  submit(*site.queue(), SortTask{rows.shape[0], length, source.operand(), operand(sorted.values),
+                                 operand(sorted.positions), descending});
   return sorted;
 }
 
 Array sort_along(const Array& x, int64_t axis, bool descending, Array Sorted::* wanted) {
   const bool wants_values = wanted == &Sorted::values;
-  return move_axes(sort_rows(move_axes(x, {axis}, {-1}), descending, wants_values, !wants_values).*wanted, {-1}, {axis});
+  return move_axes(
+      sort_rows(move_axes(x, {axis}, {-1}), descending, wants_values, !wants_values).*wanted, {-1},
+      {axis});
 }
 
 // A type that SearchTask takes, and that orders the values as `dtype` does.
 DType searchable_type(DType dtype) {
-  if (kind(dtype) == DTypeKind::Complex) fail(TypeError, "searchsorted takes real numbers, not {}.", dtype);
+  if (kind(dtype) == DTypeKind::Complex)
+    fail(TypeError, "searchsorted takes real numbers, not {}.", dtype);
   return dtype == DType::Bool ? DType::UInt8 : arithmetic_type(dtype);
 }
 
 }  // namespace
 
-Array sort(const Array& x, int64_t axis, bool descending) { return sort_along(x, axis, descending, &Sorted::values); }
-Array argsort(const Array& x, int64_t axis, bool descending) { return sort_along(x, axis, descending, &Sorted::positions); }
+Array sort(const Array& x, int64_t axis, bool descending) {
+  return sort_along(x, axis, descending, &Sorted::values);
+}
+Array argsort(const Array& x, int64_t axis, bool descending) {
+  return sort_along(x, axis, descending, &Sorted::positions);
+}
 
 Array search_sorted(const Array& sorted, const Array& values, bool right) {
-  if (sorted.rank() != 1) fail(ValueError, "searchsorted looks in an array of one axis, not of shape {}.", sorted.shape());
+  if (sorted.rank() != 1)
+    fail(ValueError, "searchsorted looks in an array of one axis, not of shape {}.",
+         sorted.shape());
   const Site site(sorted, values);
   const DType dtype = searchable_type(promote(sorted.dtype, values.dtype));
   Array result = site.allocate(values.shape(), DType::Int64);
@@ -81,7 +96,8 @@ Array search_sorted(const Array& sorted, const Array& values, bool right) {
   }
   const Array haystack = contiguous(sorted, dtype);
   const Array needles = flatten(contiguous(values, dtype));
-  submit(*site.queue(), SearchTask{haystack.size(), haystack.operand(), needles.size(), needles.operand(), flatten(result).operand(), right});
+  submit(*site.queue(), SearchTask{haystack.size(), haystack.operand(), needles.size(),
+                                   needles.operand(), flatten(result).operand(), right});
   return result;
 }
 
@@ -122,13 +138,16 @@ Array is_in(const Array& x, const Array& members, bool invert) {
     return result;
   }
   if (kind(common) == DTypeKind::Complex) {
-    const Array groups = unique(concat(std::array{x, members}, std::nullopt), {.inverse = true}).inverse;
-    return is_in(reshape(slice(groups, 0, 0, x.size()), x.shape()), slice(groups, 0, x.size(), members.size()), invert);
+    const Array groups =
+        unique(concat(std::array{x, members}, std::nullopt), {.inverse = true}).inverse;
+    return is_in(reshape(slice(groups, 0, 0, x.size()), x.shape()),
+                 slice(groups, 0, x.size(), members.size()), invert);
   }
   // An integer that wraps in the search only finds a candidate that the exact comparison refuses.
   if (is_integer(x.dtype) && is_integer(members.dtype)) common = members.dtype;
   const Array sorted = sort(flatten(as_type(members, common)), 0, false);
-  const Array places = search_sorted(slice(sorted, 0, 0, sorted.size() - 1), as_type(x, common), false);
+  const Array places =
+      search_sorted(slice(sorted, 0, 0, sorted.size() - 1), as_type(x, common), false);
   return apply(invert ? NotEqual : Equal, x, take(sorted, places, 0));
 }
 

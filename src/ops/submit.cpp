@@ -29,7 +29,15 @@ Array Site::allocate(const Dims& shape, DType dtype) const {
   return Array::allocate(dense_layout(shape), dtype, queue_, kind_);
 }
 
-Array aligned(const Array& array) { return is_misaligned_for_device(array) ? snapshot(array) : array; }
+Array aligned(const Array& array) {
+  return is_misaligned_for_device(array) ? snapshot(array) : array;
+}
+
+Array beside(const Array& array, const Array& other) {
+  if (!is_host_scalar(array) || other.device().is_host()) return array;
+  return copy_to({{}, array.dtype, other.queue, other.usm_kind()}, array,
+                 {"a scalar goes to its operands' device"});
+}
 
 Array as_type(const Array& array, DType dtype) {
   if (array.dtype == dtype) return aligned(array);
@@ -49,7 +57,8 @@ Array contiguous(const Array& array, DType dtype) {
 void check_out(const Array& out, const Dims& shape, DType dtype) {
   check_destination(out);
   if (out.shape() != shape)
-    fail(ValueError, "the result has shape {}, and cannot be written to an array of shape {}.", shape, out.shape());
+    fail(ValueError, "the result has shape {}, and cannot be written to an array of shape {}.",
+         shape, out.shape());
   if (!can_cast(dtype, out.dtype, Casting::SameKind))
     fail(TypeError,
          "the result is {}, and cannot be written to an array of {} without losing its kind. "

@@ -34,7 +34,9 @@ class Site {
 };
 
 // A number that any device can take as a constant.
-inline bool is_host_scalar(const Array& array) { return array.rank() == 0 && array.device().is_host(); }
+inline bool is_host_scalar(const Array& array) {
+  return array.rank() == 0 && array.device().is_host();
+}
 
 inline bool is_misaligned_for_device(const Array& array) {
   return !array.buffer->device().is_host() && !array.is_aligned_to(array.itemsize());
@@ -42,6 +44,8 @@ inline bool is_misaligned_for_device(const Array& array) {
 
 // Each gives `array` itself if it serves, and otherwise a copy that a Task can read.
 Array aligned(const Array& array);
+// A host scalar moves to `other`'s device.
+Array beside(const Array& array, const Array& other);
 Array as_type(const Array& array, DType dtype);
 Array contiguous(const Array& array, DType dtype);
 

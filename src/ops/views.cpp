@@ -83,6 +83,17 @@ Array slice(const Array& array, int axis, int64_t start, int64_t length) {
   return part;
 }
 
+std::vector<Array> unstack(const Array& array, int64_t given_axis) {
+  const int axis = resolve_axis(given_axis, array.rank());
+  if (array.shape()[axis] > INT32_MAX)
+    fail(MemoryError, "axis {} of shape {} has too many slices to list.", axis, array.shape());
+  std::vector<Array> slices;
+  slices.reserve(array.shape()[axis]);
+  for (int64_t i = 0; i < array.shape()[axis]; ++i)
+    slices.push_back(squeeze(slice(array, axis, i, 1), Dims{axis}));
+  return slices;
+}
+
 Array expand_dims(const Array& array, const Dims& axes) {
   const Dims is_new = flag_axes(axes, array.rank() + axes.size());
   Layout layout{Dims(is_new.size(), 1), Dims(is_new.size())};
@@ -99,7 +110,9 @@ Array squeeze(const Array& array, const std::optional<Dims>& axes) {
   Dims goes = flag_axes(axes, array.rank());
   for (int axis = 0; axis < array.rank(); ++axis) {
     if (array.shape()[axis] == 1) continue;
-    if (axes && goes[axis]) fail(ValueError, "cannot squeeze axis {} of shape {}: its length is not 1.", axis, array.shape());
+    if (axes && goes[axis])
+      fail(ValueError, "cannot squeeze axis {} of shape {}: its length is not 1.", axis,
+           array.shape());
     goes[axis] = false;
   }
   return array.view({pick(array.shape(), goes, false), pick(array.strides(), goes, false)});
@@ -117,7 +130,8 @@ Array flip(const Array& array, const std::optional<Dims>& axes) {
 }
 
 Array move_axes(const Array& array, const Dims& from, const Dims& to) {
-  if (from.size() != to.size()) fail(ValueError, "axes {} cannot move to {}: their numbers differ.", from, to);
+  if (from.size() != to.size())
+    fail(ValueError, "axes {} cannot move to {}: their numbers differ.", from, to);
   const Dims sources = resolve_axes(from, array.rank());
   const Dims targets = resolve_axes(to, array.rank());
   Dims order(array.rank(), -1);
@@ -158,6 +172,18 @@ Array matrix_transpose(const Array& array) {
   std::swap(result.layout.shape[rank - 2], result.layout.shape[rank - 1]);
   std::swap(result.layout.strides[rank - 2], result.layout.strides[rank - 1]);
   return result;
+}
+
+Array diagonal(const Array& array, int64_t offset) {
+  const auto& [shape, strides] = array.layout;
+  const int rows = array.rank() - 2;
+  offset = std::clamp(offset, -shape[rows], shape.back());
+  const int64_t row = std::max<int64_t>(-offset, 0);
+  const int64_t column = std::max<int64_t>(offset, 0);
+  Layout layout{splice(shape, rows, 2, {std::min(shape[rows] - row, shape.back() - column)}),
+                splice(strides, rows, 2, {strides[rows] + strides.back()})};
+  const int64_t start = layout.size() > 0 ? row * strides[rows] + column * strides.back() : 0;
+  return array.view(std::move(layout), start);
 }
 
 Array broadcast_to(const Array& array, const Dims& shape) {

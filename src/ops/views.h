@@ -3,6 +3,7 @@
 
 #include <optional>
 #include <span>
+#include <vector>
 
 #include "core/array.h"
 
@@ -22,6 +23,9 @@ Array index(const Array& array, std::span<const IndexItem> items);
 // `length` places along one axis, which has them.
 Array slice(const Array& array, int axis, int64_t start, int64_t length);
 
+// One view for each index along the axis.
+std::vector<Array> unstack(const Array& array, int64_t axis);
+
 Array expand_dims(const Array& array, const Dims& axes);
 // With no axes named, all of length 1 go.
 Array squeeze(const Array& array, const std::optional<Dims>& axes);
@@ -30,6 +34,8 @@ Array move_axes(const Array& array, const Dims& from, const Dims& to);
 Array permute_dims(const Array& array, const Dims& axes);
 Array reverse_dims(const Array& array);
 Array matrix_transpose(const Array& array);
+// Of the last two axes, which it has. Diagonals above the main one are positive.
+Array diagonal(const Array& array, int64_t offset);
 
 // Read-only, as in NumPy, since a write would land on several indices.
 Array broadcast_to(const Array& array, const Dims& shape);

@@ -1,0 +1,144 @@
+"""Facts about types and about the library, as the Array API asks for them."""
+
+from __future__ import annotations
+
+import sys
+
+from isthmus import _core
+from isthmus._library import STANDARD_DTYPES
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from types import ModuleType
+
+    from isthmus._core import DeviceLike, DTypeLike
+
+    Kind = str | DTypeLike
+
+VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
+
+_KINDS = {
+    "bool": "b",
+    "signed integer": "i",
+    "unsigned integer": "u",
+    "integral": "iu",
+    "real floating": "f",
+    "complex floating": "c",
+    "numeric": "iufc",
+}
+
+# The stored bits of the significand, the exponent of the smallest normal, and the largest value.
+_FORMATS = {
+    "float8_e4m3fn": (3, -6, 448.0),
+    "float8_e5m2": (2, -14, 57344.0),
+    "bfloat16": (7, -126, (2 - 2.0**-7) * 2.0**127),
+    "float16": (10, -14, 65504.0),
+    "float32": (23, -126, (2 - 2.0**-23) * 2.0**127),
+    "float64": (52, -1022, sys.float_info.max),
+}
+
+
+def _dtype_of(spelling: DTypeLike) -> _core.DType:
+    if type(spelling) in (bool, int, float, complex):
+        raise TypeError(f"this takes a type or an array, not the number {spelling!r}.")
+    return _core.result_type(spelling)
+
+
+class finfo:  # noqa: N801
+    """The limits of a floating type, or of an array's. For a complex one, those of its parts."""
+
+    def __init__(self, type: DTypeLike, /) -> None:
+        given = _dtype_of(type)
+        name = f"float{4 * given.itemsize}" if given.kind == "c" else given.name
+        if name not in _FORMATS:
+            raise ValueError(f"finfo takes a floating type that Isthmus reads, not {given}.")
+        digits, lowest_exponent, largest = _FORMATS[name]
+        self.dtype = _core.DTYPES[name]
+        self.bits = 8 * self.dtype.itemsize
+        self.eps = 2.0**-digits
+        self.epsneg = self.eps / 2
+        self.max = largest
+        self.min = -largest
+        self.smallest_normal = self.tiny = 2.0**lowest_exponent
+        self.smallest_subnormal = self.tiny * self.eps
+        self.precision = len(str(2**digits)) - 1
+        self.resolution = 10.0**-self.precision
+
+    def __repr__(self) -> str:
+        return f"finfo(dtype={self.dtype}, eps={self.eps}, max={self.max})"
+
+
+class iinfo:  # noqa: N801
+    """The limits of an integer type, or of an array's."""
+
+    def __init__(self, type: DTypeLike, /) -> None:
+        self.dtype = _dtype_of(type)
+        if self.dtype.kind not in "iu":
+            raise ValueError(f"iinfo takes an integer type, not {self.dtype}.")
+        self.bits = 8 * self.dtype.itemsize
+        self.min = -(1 << self.bits - 1) if self.dtype.kind == "i" else 0
+        self.max = self.min + (1 << self.bits) - 1
+
+    def __repr__(self) -> str:
+        return f"iinfo(dtype={self.dtype}, min={self.min}, max={self.max})"
+
+
+def isdtype(dtype: DTypeLike, kind: Kind | tuple[Kind, ...]) -> bool:
+    """Whether a type is another, is of a kind such as "integral", or either of any in a tuple."""
+    if _core.is_array(dtype):
+        raise TypeError("isdtype takes a type. Pass the array's dtype.")
+    dtype = _dtype_of(dtype)
+    if isinstance(kind, tuple):
+        return True in [isdtype(dtype, one) for one in kind]
+    if not isinstance(kind, str):
+        return bool(dtype == _dtype_of(kind))
+    if kind not in _KINDS:
+        raise ValueError(f"{kind!r} is not a kind of type. The kinds are {list(_KINDS)}.")
+    return dtype.kind in _KINDS[kind]
+
+
+class Info:
+    """What this library can do, and on which devices."""
+
+    def capabilities(self) -> dict[str, bool | int]:
+        return {"boolean indexing": True, "data-dependent shapes": True, "max dimensions": 64}
+
+    def default_device(self) -> _core.Device:
+        return _core.Device()
+
+    def devices(self) -> tuple[_core.Device, ...]:
+        return tuple(_core.devices())
+
+    def default_dtypes(self, *, device: DeviceLike = None) -> dict[str, _core.DType]:
+        _core.Device(device)
+        names = {
+            "real floating": "float64",
+            "complex floating": "complex128",
+            "integral": "int64",
+            "indexing": "int64",
+        }
+        return {kind: _core.DTYPES[name] for kind, name in names.items()}
+
+    def dtypes(
+        self, *, device: DeviceLike = None, kind: str | tuple[str, ...] | None = None
+    ) -> dict[str, _core.DType]:
+        """The standard's types that the device has, which leaves out the halves."""
+        absent = ["float16"] + (
+            [] if _core.Device(device).has_float64 else ["float64", "complex128"]
+        )
+        return {
+            name: _core.DTYPES[name]
+            for name in STANDARD_DTYPES
+            if name not in absent and (kind is None or isdtype(name, kind))
+        }
+
+
+def __array_namespace_info__() -> Info:  # noqa: N807
+    """What this library can do, and on which devices."""
+    return Info()
+
+
+def namespace(api_version: str | None) -> ModuleType:
+    if api_version is not None and api_version not in VERSIONS:
+        raise ValueError(f"Isthmus implements the Array API's {VERSIONS}, not {api_version!r}.")
+    return sys.modules["isthmus"]

@@ -1,0 +1,165 @@
+"""NumPy's everyday methods, with its arguments, so that NumPy's functions can call them too."""
+
+from __future__ import annotations
+
+from isthmus import _core, _inspection
+from isthmus import _elementwise as elementwise
+from isthmus._reduction_methods import ReductionMethods, delivered, flattened_if_none
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from types import ModuleType
+    from typing import Any, Literal, SupportsIndex
+
+    from isthmus._core import Array, ArrayLike, Axes, Axis, DTypeLike
+
+
+class Methods(ReductionMethods):
+    """Its functions become Array's."""
+
+    def clip(
+        self: Any, min: ArrayLike = None, max: ArrayLike = None, out: ArrayLike = None
+    ) -> Array:
+        """As isthmus.clip."""
+        return _core.clip(self, min, max, out=out)
+
+    def round(self: Any, decimals: int = 0, out: ArrayLike = None) -> Array:
+        """Rounded to so many decimal places; of two nearest values, the even one."""
+        is_inexact = self.dtype.kind in "fc"
+        if decimals == 0 or (decimals > 0 and not is_inexact):
+            return elementwise.round(self, out=out)
+        if self.dtype.kind == "c":
+            result = _core.empty_like(self)
+            self.real.round(decimals, result.real)
+            self.imag.round(decimals, result.imag)
+        elif decimals > 0:
+            result = elementwise.round(self * 10.0**decimals) / 10.0**decimals
+        else:
+            result = elementwise.round(self / 10.0**-decimals) * 10.0**-decimals
+        return delivered(result.astype(self.dtype, copy=False), out)
+
+    def conj(self: Any) -> Array:
+        """As isthmus.conj."""
+        return elementwise.conj(self)
+
+    conjugate = conj
+
+    def dot(self: Any, other: ArrayLike) -> Array:
+        """The sum of products over this array's last axis and the other's second to last."""
+        rank = _core.asarray(other).ndim
+        if self.ndim == 0 or rank == 0:
+            return elementwise.multiply(self, other)
+        return _core.tensordot(self, other, axes=(-1, -2 if rank > 1 else 0))
+
+    def diagonal(self: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Array:
+        """A view of a diagonal of two axes, as a new last axis."""
+        return _core.diagonal(self, offset, axis1, axis2)
+
+    def trace(
+        self: Any,
+        offset: int = 0,
+        axis1: int = 0,
+        axis2: int = 1,
+        dtype: DTypeLike = None,
+        out: ArrayLike = None,
+    ) -> Array:
+        """The sum of a diagonal."""
+        return _core.sum(self.diagonal(offset, axis1, axis2), axis=-1, dtype=dtype, out=out)
+
+    def ravel(self: Any, order: Literal["C", "F"] = "C") -> Array:
+        """The elements along one axis: a view if strides allow."""
+        if order not in ("C", "F"):
+            raise ValueError(f"order must be 'C' or 'F', not {order!r}.")
+        return _core.reshape(self if order == "C" else self.T, -1)
+
+    def flatten(self: Any, order: Literal["C", "F"] = "C") -> Array:
+        """The elements along one axis, in new memory."""
+        return Methods.ravel(self.copy(order), order)
+
+    def squeeze(self: Any, axis: Axes = None) -> Array:
+        """As isthmus.squeeze."""
+        return _core.squeeze(self, axis)
+
+    def swapaxes(self: Any, axis1: int, axis2: int) -> Array:
+        """A view with two axes swapped."""
+        if axis1 in (axis2, axis2 - self.ndim, axis2 + self.ndim):
+            return _core.moveaxis(self, axis1, axis2)
+        return _core.moveaxis(self, (axis1, axis2), (axis2, axis1))
+
+    def repeat(self: Any, repeats: ArrayLike, axis: Axis = None) -> Array:
+        """As isthmus.repeat."""
+        return _core.repeat(self, repeats, axis=axis)
+
+    def take(
+        self: Any,
+        indices: ArrayLike,
+        axis: Axis = None,
+        out: ArrayLike = None,
+        mode: Literal["raise", "wrap", "clip"] = "raise",
+    ) -> Array:
+        """As isthmus.take. An index that is out of range may wrap around, or be clipped."""
+        if mode not in ("raise", "wrap", "clip"):
+            raise ValueError(f"mode must be 'raise', 'wrap' or 'clip', not {mode!r}.")
+        x, along = flattened_if_none(self, axis)
+        if mode != "raise":
+            length = _core.moveaxis(x, along, 0).shape[0]
+            places = elementwise.add(indices, _core.zeros((), dtype="int64", device=x.device))
+            indices = places % length if mode == "wrap" else _core.clip(places, 0, length - 1)
+        result = _core.take(x, indices, axis=along)
+        return delivered(result, out)
+
+    def nonzero(self: Any) -> tuple[Array, ...]:
+        """As isthmus.nonzero."""
+        return _core.nonzero(self)
+
+    def sort(
+        self: Any, axis: SupportsIndex = -1, kind: str | None = None, *, stable: bool | None = None
+    ) -> None:
+        """Sort in place. It is always stable."""
+        self[...] = _core.sort(self, axis=axis)
+
+    def argsort(
+        self: Any,
+        axis: Axis = -1,
+        kind: str | None = None,
+        order: None = None,
+        *,
+        stable: bool | None = None,
+    ) -> Array:
+        """As isthmus.argsort; for None, of the array flattened. It is always stable."""
+        if order is not None:
+            raise ValueError("order= names the fields of records, which an Array cannot hold.")
+        x, along = flattened_if_none(self, axis)
+        return _core.argsort(x, axis=along)
+
+    def searchsorted(
+        self: Any, v: ArrayLike, side: Literal["left", "right"] = "left", sorter: ArrayLike = None
+    ) -> Array:
+        """As isthmus.searchsorted."""
+        return _core.searchsorted(self, v, side=side, sorter=sorter)
+
+    def fill(self: Any, value: ArrayLike) -> None:
+        """Set every element."""
+        self[...] = value
+
+    def __contains__(self: Any, value: object) -> bool:
+        equal = self == value
+        return equal is not False and bool(_core.any(equal))
+
+    def __format__(self: Any, spec: str) -> str:
+        return (
+            format(self.item(), spec) if spec and self.ndim == 0 else object.__format__(self, spec)
+        )
+
+    def __round__(self: Any, ndigits: int | None = None) -> int | Array:
+        if ndigits is not None:
+            return Methods.round(self, ndigits)
+        return round(float(self)) if self.dtype.kind == "f" else int(self)
+
+    def __array_namespace__(self: Any, /, *, api_version: str | None = None) -> ModuleType:
+        return _inspection.namespace(api_version)
+
+
+for _name, _method in (vars(ReductionMethods) | vars(Methods)).items():
+    if callable(_method):
+        setattr(_core.Array, _name, _method)
