@@ -79,6 +79,7 @@ void bind_devices(nb::module_& module) {
       .def_prop_ro("driver_version", read_info<&DeviceInfo::driver_version>)
       .def_prop_ro("memory_bytes", read_info<&DeviceInfo::memory_bytes>)
       .def_prop_ro("compute_units", read_info<&DeviceInfo::compute_units>)
+      .def_prop_ro("has_float64", read_info<&DeviceInfo::has_float64>)
       .def_prop_ro("filter_string",
                    [](const DeviceObject& self) { return filter_string(device_of(self)); })
       .def_prop_ro("queue", [](const DeviceObject& self) { return QueueObject{self.queue}; })
