@@ -7,6 +7,11 @@ isthmus_embed(isthmus common
   ${functors}/small_float.h ${functors}/cast.h kernels/arguments.h kernels/common.h)
 isthmus_embed(isthmus sort_key ${functors}/sort_key.h)
 
+file(STRINGS ${functors}/functors.h parts REGEX "^#include")
+list(TRANSFORM parts REPLACE ".*\"(.*)\"" "${PROJECT_SOURCE_DIR}/src/\\1")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${functors}/functors.h)
+isthmus_embed(isthmus functors ${parts})
+
 file(GLOB headers CONFIGURE_DEPENDS kernels/*.h)
 list(FILTER headers EXCLUDE REGEX "/(arguments|common)\\.h$")
 foreach(header ${headers})

@@ -8,18 +8,13 @@
 namespace isthmus::gpu {
 namespace {
 
-// Kernels step a little past their last item and byte before they check.
-constexpr int64_t kLargestNarrow = INT32_MAX - (int64_t{1} << 16);
-
-// Division by a constant, after Granlund and Montgomery. Twice is an unsigned type of two Indexes.
-template <class Index, class Twice>
+template <class Index>
 void write_axis(const Digit& digit, std::byte* out) {
-  const int shift = std::bit_width(static_cast<uint64_t>(digit.count - 1));
-  const Twice excess = (Twice{1} << shift) - digit.count;
+  const Divider<Index> divider(digit.count);
   const kernels::Axis<Index> axis{
       static_cast<Index>(digit.count),
-      static_cast<Index>((excess << (8 * sizeof(Index))) / digit.count + 1),
-      shift,
+      divider.multiplier,
+      divider.shift,
       static_cast<Index>(digit.step),
       static_cast<Index>(digit.last),
       static_cast<Index>(digit.to_stride),
@@ -61,9 +56,9 @@ void ArgumentWriter::cover(const Dims& shape, const Operand& operand) {
 void ArgumentWriter::write_axes(std::byte* axes, bool wide) const {
   for (int i = 0; i < size_; ++i) {
     if (wide)
-      write_axis<int64_t, unsigned __int128>(digits_[i], axes + i * sizeof(kernels::Axis<int64_t>));
+      write_axis<int64_t>(digits_[i], axes + i * sizeof(kernels::Axis<int64_t>));
     else
-      write_axis<int32_t, uint64_t>(digits_[i], axes + i * sizeof(kernels::Axis<int32_t>));
+      write_axis<int32_t>(digits_[i], axes + i * sizeof(kernels::Axis<int32_t>));
   }
 }
 

@@ -2,6 +2,7 @@
 // yet.
 #pragma once
 
+#include <bit>
 #include <cstring>
 
 #include "backends/gpu/kernel_source.h"
@@ -36,6 +37,21 @@ Launch lower(const RampTask& task);
 
 // The largest power of two, up to a vector, that divides the address of every row's start.
 int64_t row_alignment(const Operand& operand, int inner_axis);
+
+// Kernels step a little past their last item and byte before they check.
+inline constexpr int64_t kLargestNarrow = INT32_MAX - (int64_t{1} << 16);
+
+// What kernels::quotient needs to divide by a constant, after Granlund and Montgomery.
+template <class Index>
+struct Divider {
+  explicit Divider(int64_t count) : shift(std::bit_width(static_cast<uint64_t>(count - 1))) {
+    using Twice = std::conditional_t<sizeof(Index) == 4, uint64_t, unsigned __int128>;
+    const Twice excess = (Twice{1} << shift) - count;
+    multiplier = static_cast<Index>((excess << (8 * sizeof(Index))) / count + 1);
+  }
+
+  Index shift, multiplier;
+};
 
 // A kernels::Axis before its index type is chosen. Strides are in bytes.
 struct Digit {

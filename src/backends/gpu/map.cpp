@@ -1,8 +1,98 @@
+// Choosing how a MapTask is walked: see kernels/map.h.
 #include "backends/gpu/execute.h"
-#include "core/error.h"
+#include "backends/gpu/program_launch.h"
 
 namespace isthmus::gpu {
+namespace {
 
-void execute(GpuQueue&, const MapTask&) { fail(RuntimeError, "Map is not built yet."); }
+using kernels::kGroupSize;
+
+// The axis along which a transposed operand lies, or -1 if blocks would gain nothing.
+int find_row_axis(const MapTask& task) {
+  const int inner = task.shape.size() - 1;
+  int found = -1;
+  for_each_operand(task, [&](const Operand& operand, Access) {
+    const int nearest = nearest_axis(task.shape, operand);
+    if (found < 0 && operand.data && operand.strides[inner] != 0 && nearest != inner)
+      found = nearest;
+  });
+  return task.shape[inner] >= tuning::kFewestBlockColumns ? found : -1;
+}
+
+// Vectors are aligned in the first output, so a row may begin and end with a part of one. Returns
+// the vectors in a row.
+int64_t choose_vectors(ProgramLaunch& launch, const Operand& output, int64_t longest,
+                       kernels::MapHeader& header) {
+  const int inner = launch.vector_axis;
+  const int64_t length = launch.shape()[inner];
+  const auto suits = [&] {
+    return length >= tuning::kFewestRaggedVectors * launch.vector ||
+           (length % launch.vector == 0 && launch.is_aligned(output, inner));
+  };
+  launch.vector = output.strides[inner] == 1 ? longest : 1;
+  while (launch.vector > 1 && !suits()) launch.vector /= 2;
+
+  launch.starts_early = launch.vector > 1 && !launch.is_aligned(output, inner);
+  if (!launch.starts_early) return divide_up(length, launch.vector);
+  header.phase_mask = launch.vector - 1;
+  header.phase = element_address(output) & header.phase_mask;
+  return divide_up(length + header.phase_mask, launch.vector);
+}
+
+void map_items(GpuQueue& queue, const MapTask& task, ProgramLaunch& launch) {
+  const int inner = launch.vector_axis;
+  kernels::MapHeader header{};
+  int64_t vectors = task.shape[inner];
+  if (!launch.is_tiny()) {
+    vectors = choose_vectors(launch, task.outputs[0], launch.longest_vector(inner), header);
+    launch.items = launch.items_for(tuning::kMapBytesInFlight);
+  }
+  launch.add_axis(inner, vectors, launch.vector);
+  for (int axis = inner - 1; axis >= 0; --axis) launch.add_axis(axis);
+  header.items = launch.end_list();
+  launch.run(queue, kMapItems, {}, header,
+             divide_up(header.items.count, kGroupSize * launch.items));
+}
+
+void map_blocks(GpuQueue& queue, const MapTask& task, ProgramLaunch& launch) {
+  const int inner = launch.vector_axis;
+  kernels::MapHeader header{.rows = task.shape[launch.row_axis]};
+  int64_t side = std::min(launch.longest_vector(inner), tuning::kLongestBlockSide);
+  while (side * side > 2 * launch.most_copies) side /= 2;
+  const int64_t vectors = choose_vectors(launch, task.outputs[0], side, header);
+  launch.items = launch.vector > 1 ? launch.vector : std::min<int64_t>(launch.most_copies, 2);
+
+  // A tile is square, unless that would leave many of its threads without a block.
+  constexpr int64_t kRun = 1 << kernels::kBlockRunBits;
+  const int64_t tallest =
+      std::max(tuning::kTileRows, kGroupSize / std::max(kRun, ceil_power(vectors)));
+  const int64_t high = std::min(ceil_power(divide_up(header.rows, launch.items)), tallest);
+  const int64_t wide = kGroupSize / high;
+  header.row_bits = log2_of(high);
+
+  launch.marks = Dims(task.shape.size());
+  launch.marks[launch.row_axis] = 1;
+  launch.add_axis(inner, divide_up(vectors, wide), wide * launch.vector);
+  launch.add_axis(launch.row_axis, divide_up(header.rows, high * launch.items),
+                  high * launch.items);
+  for (int axis = inner - 1; axis >= 0; --axis)
+    if (axis != launch.row_axis) launch.add_axis(axis);
+  header.items = launch.end_list();
+  launch.run(queue, kMapBlocks, {}, header, header.items.count);
+}
+
+}  // namespace
+
+void execute(GpuQueue& queue, const MapTask& task) {
+  ProgramLaunch launch(task.shape, task.expression, task.outputs);
+  for (size_t i = 0; i < task.results.size(); ++i)
+    launch.form.operands[launch.form.inputs + i].result = task.results[i];
+  if (!launch.is_tiny()) launch.row_axis = find_row_axis(task);
+  const Claims claims(queue, task);
+  if (launch.row_axis < 0)
+    map_items(queue, task, launch);
+  else
+    map_blocks(queue, task, launch);
+}
 
 }  // namespace isthmus::gpu

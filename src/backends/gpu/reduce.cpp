@@ -1,8 +1,76 @@
+// Choosing how a ReduceTask is walked: see kernels/reduce.h.
 #include "backends/gpu/execute.h"
-#include "core/error.h"
+#include "backends/gpu/line_plan.h"
 
 namespace isthmus::gpu {
+namespace {
 
-void execute(GpuQueue&, const ReduceTask&) { fail(RuntimeError, "Reduce is not built yet."); }
+// The first of the inputs that have the most elements in memory.
+const Operand* find_leader(const ReduceTask& task) {
+  const Operand* leader = nullptr;
+  int64_t most = 0;
+  for (const Operand& input : task.expression.inputs) {
+    int64_t elements = input.data ? 1 : 0;
+    for (int axis = 0; axis < task.shape.size(); ++axis)
+      if (input.strides[axis] != 0) elements *= task.shape[axis];
+    if (elements > most) leader = &input;
+    most = std::max(most, elements);
+  }
+  return leader;
+}
+
+bool finds_place(Reduction reduction) {
+  return reduction == Reduction::ArgMinimum || reduction == Reduction::ArgMaximum;
+}
+
+// No less than the size of the reducer's State.
+int64_t state_bytes(Reduction reduction, DType dtype) {
+  if (finds_place(reduction)) return 2 * sizeof(int64_t);
+  const bool has_moments = reduction == Reduction::Variance || reduction == Reduction::Deviation;
+  return round_up(itemsize(dtype) * (has_moments ? 4 : 1), 4);
+}
+
+uint64_t divisor_bits(double divisor, DType dtype) {
+  return real_part(dtype) == DType::Float64 ? std::bit_cast<uint64_t>(divisor)
+                                            : std::bit_cast<uint32_t>(static_cast<float>(divisor));
+}
+
+}  // namespace
+
+void execute(GpuQueue& queue, const ReduceTask& task) {
+  const DType dtype = task.expression.nodes.back().dtype;
+  ProgramLaunch launch(task.shape, task.expression, {&task.dst, 1});
+  launch.set_reduction(task.reduction);
+  launch.outputs_weigh = false;
+  LinePlan plan(launch, task.kept, find_leader(task));
+  launch.items = launch.items_for(tuning::kReduceBytesInFlight);
+
+  if (finds_place(task.reduction)) {
+    launch.marks = Dims(task.shape.size());
+    for (int64_t axis = task.shape.size() - 1, places = 1; axis >= task.kept; --axis) {
+      launch.marks[axis] = places;
+      places *= task.shape[axis];
+    }
+  }
+  plan.list_axes(finds_place(task.reduction) && plan.course == kernels::kAcross);
+  launch.form.is_reordered =
+      finds_place(task.reduction) && !std::ranges::is_sorted(plan.line_axes, std::greater());
+  // Short lines would leave most of a thread's items empty.
+  if (plan.course == kernels::kAlong && launch.items > 1 && plan.lines.along.count <= launch.items)
+    plan.course = kernels::kApart;
+  plan.share(tuning::kReduceSharing);
+
+  Claims claims(queue, task);
+  const int64_t size = state_bytes(task.reduction, dtype);
+  const int64_t local_bytes = kernels::group_scratch_bytes(size);
+  const int64_t states = plan.lines.parts * plan.lines.kept.count *
+                         (plan.course == kernels::kAcross ? launch.vector : 1);
+  const std::byte* parked = plan.lines.parts > 1 ? claims.scratch(states * size) : nullptr;
+  kernels::ReduceHeader header{plan.lines, divisor_bits(task.divisor, dtype), 0};
+  launch.run(queue, kReduce, plan.course, header, plan.groups(), local_bytes, parked);
+  if (!parked) return;
+  header.merges = 1;
+  launch.run(queue, kReduce, plan.course, header, plan.lines.groups_per_part, local_bytes, parked);
+}
 
 }  // namespace isthmus::gpu

@@ -87,6 +87,12 @@ ISTHMUS_INLINE Int64 high_product(Int64 a, Int64 b) { return multiply_high(UInt6
 ISTHMUS_INLINE UInt32 as_unsigned(Int32 x) { return x; }
 ISTHMUS_INLINE UInt64 as_unsigned(Int64 x) { return x; }
 
+// See Divider.
+template <class Index>
+ISTHMUS_INLINE Index quotient(Index index, Index multiplier, Index shift) {
+  return (as_unsigned(high_product(index, multiplier)) + as_unsigned(index)) >> shift;
+}
+
 // The byte offsets of several points of a list of axes, given their flat indices.
 template <int kPoints, class Args, class Index>
 ISTHMUS_INLINE void locate(const Args& arguments, AxisList list,
@@ -100,8 +106,7 @@ ISTHMUS_INLINE void locate(const Args& arguments, AxisList list,
 #pragma unroll
     for (int point = 0; point < kPoints; ++point) {
       const Index index = indices[point];
-      indices[point] =
-          (as_unsigned(high_product(index, axis.multiplier)) + as_unsigned(index)) >> axis.shift;
+      indices[point] = quotient<Index>(index, axis.multiplier, axis.shift);
       const Index wanted = (index - indices[point] * axis.count) * axis.step;
       const Index position = wanted < axis.last ? wanted : axis.last;
       offsets[point].to += position * axis.to_stride;

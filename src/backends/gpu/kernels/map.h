@@ -1,0 +1,81 @@
+// Evaluates a Program once at each point. A thread reads all of its points before it writes any, so
+// an output may be an input.
+#pragma once
+
+#include "backends/gpu/kernels/program.h"
+
+namespace isthmus::kernels {
+
+// The points that are not `present` lie past the end.
+template <int kVector, class Program, class Args, class AnyPoints, class Flags>
+ISTHMUS_INLINE void map_points(Program& program, const Args& arguments, AnyPoints& points,
+                               Flags present) {
+  using Index = typename Args::Index;
+#pragma unroll
+  for (int item = 0; item < AnyPoints::kCount; ++item) {
+    if constexpr (kVector > 1) {
+      const Index early = (arguments.header.phase + points.at[item].at[Program::kFirstOutput]) &
+                          arguments.header.phase_mask;
+#pragma unroll
+      for (int channel = 0; channel < Args::kChannels; ++channel)
+        points.at[item].at[channel] -= early * arguments.step[channel];
+    }
+    bound<kVector>(arguments, present.at[item], points.at[item]);
+    const Index column = points.at[item].at[Args::kColumn];
+    if (kVector > 1 && column < 0) points.at[item].first = Int32(-column);
+  }
+  program.fetch(arguments, points);
+#pragma unroll
+  for (int item = 0; item < AnyPoints::kCount; ++item) {
+#pragma unroll
+    for (int element = 0; element < kVector; ++element) program.compute(arguments, item, element);
+  }
+  program.write(arguments, points);
+}
+
+// In the first output's order.
+template <int kVector, int kItems, class Program, class Args>
+ISTHMUS_INLINE void map_items(Program& program, const Args& arguments, ISTHMUS_LOCAL char*) {
+  using Index = typename Args::Index;
+  const MapHeader header = arguments.header;
+  Indices<Args, kItems> indices;
+  Several<bool, kItems> present;
+#pragma unroll
+  for (int item = 0; item < kItems; ++item) {
+    indices.at[item] = (Index(group_index()) * kItems + item) * kGroupSize + Index(thread_index());
+    present.at[item] = indices.at[item] < Index(header.items.count);
+  }
+  Points<Args, kItems> points{};
+  advance(arguments, header.items, indices, points);
+  map_points<kVector>(program, arguments, points, present);
+}
+
+// For an input that is transposed. A thread takes a block, one item from each of kItems rows, and
+// turns it in its registers. A group's blocks make up a tile, whose runs are long both ways.
+template <int kVector, int kItems, class Program, class Args>
+ISTHMUS_INLINE void map_blocks(Program& program, const Args& arguments, ISTHMUS_LOCAL char*) {
+  using Index = typename Args::Index;
+  const MapHeader header = arguments.header;
+  const auto row_bits = Int32(header.row_bits);
+  const Int32 run = thread_index() >> kBlockRunBits;
+  const Index row = (run & ((1 << row_bits) - 1)) * kItems;
+  const Index column =
+      ((run >> row_bits << kBlockRunBits) + thread_index() % (1 << kBlockRunBits)) * kVector;
+
+  Points<Args, 1> tile{};
+  advance(arguments, header.items, Indices<Args, 1>{{Index(group_index())}}, tile);
+  Points<Args, kItems> points;
+  Several<bool, kItems> present;
+#pragma unroll
+  for (int item = 0; item < kItems; ++item) {
+#pragma unroll
+    for (int channel = 0; channel < Args::kChannels; ++channel)
+      points.at[item].at[channel] = tile.at[0].at[channel] + column * arguments.step[channel] +
+                                    (row + item) * arguments.item_step[channel];
+    present.at[item] = points.at[item].at[Args::kMark] < Index(header.rows) &&
+                       (kVector > 1 || points.at[item].at[Args::kColumn] < arguments.columns);
+  }
+  map_points<kVector>(program, arguments, points, present);
+}
+
+}  // namespace isthmus::kernels

@@ -1,0 +1,202 @@
+// What a generated Program is made of: the points at which a thread evaluates it, and a Reader or a
+// Writer for each operand. See program_source.cpp.
+#pragma once
+
+#include "backends/gpu/kernels/common.h"
+#include "backends/gpu/kernels/program_arguments.h"
+
+namespace isthmus::kernels {
+
+// One item: the channels at its first element, and which of its elements exist.
+template <class Index, int kChannels>
+struct Point {
+  Index at[kChannels];
+  Int32 first, end;
+
+  ISTHMUS_INLINE bool holds(int element) const { return first <= element && element < end; }
+  ISTHMUS_INLINE bool is_empty() const { return first >= end; }
+};
+
+template <class T, int kSize>
+struct Several {
+  using Element = T;
+  static constexpr int kCount = kSize;
+  T at[kSize];
+};
+
+template <class Args, int kCount>
+using Points = Several<Point<typename Args::Index, Args::kChannels>, kCount>;
+template <class Args, int kCount>
+using Indices = Several<typename Args::Index, kCount>;
+
+// Moves each point on, by a flat index into a list of axes.
+template <class Args, class AnyPoints, class AnyIndices>
+ISTHMUS_INLINE void advance(const Args& arguments, AxisList list, AnyIndices indices,
+                            AnyPoints& points) {
+  using Index = typename Args::Index;
+#pragma unroll 1
+  for (int axis = list.first; axis < list.end - 1; ++axis) {
+#pragma unroll
+    for (int i = 0; i < AnyPoints::kCount; ++i) {
+      const Index index = indices.at[i];
+      indices.at[i] =
+          quotient<Index>(index, arguments.axes[axis].multiplier, arguments.axes[axis].shift);
+      const Index digit = index - indices.at[i] * arguments.axes[axis].count;
+#pragma unroll
+      for (int channel = 0; channel < Args::kChannels; ++channel)
+        points.at[i].at[channel] += digit * arguments.axes[axis].strides[channel];
+    }
+  }
+#pragma unroll
+  for (int i = 0; i < AnyPoints::kCount; ++i) {
+#pragma unroll
+    for (int channel = 0; channel < Args::kChannels; ++channel)
+      points.at[i].at[channel] += indices.at[i] * arguments.axes[list.end - 1].strides[channel];
+  }
+}
+
+// Cuts an item off where its row ends.
+template <int kVector, class Args, class AnyPoint>
+ISTHMUS_INLINE void bound(const Args& arguments, bool exists, AnyPoint& point) {
+  using Index = typename Args::Index;
+  const Index left = kVector == 1 ? 1 : Index(arguments.columns) - point.at[Args::kColumn];
+  point.first = 0;
+  point.end = !exists ? 0 : left < kVector ? Int32(left) : kVector;
+}
+
+// A constant, from its words of the arguments.
+template <class T>
+ISTHMUS_INLINE T unpack(UInt64 low, UInt64 high = 0) {
+  return bit_cast<T, Several<UInt64, 2>>({{low, high}});
+}
+
+// The kBytes that start `shift` bytes into two words.
+template <int kBytes>
+ISTHMUS_INLINE Several<UInt32, kBytes / 4> shifted(Word<kBytes> low, Word<kBytes> high,
+                                                   Int32 shift) {
+  constexpr int kWords = kBytes / 4;
+  auto both = bit_cast<Several<UInt32, 2 * kWords>, Several<Word<kBytes>, 2>>({{low, high}});
+#pragma unroll
+  for (int words = kWords / 2; words > 0; words /= 2) {
+#pragma unroll
+    for (int i = 0; i < kWords + words; ++i)
+      both.at[i] = shift & (4 * words) ? both.at[i + words] : both.at[i];
+  }
+  Several<UInt32, kWords> result;
+#pragma unroll
+  for (int i = 0; i < kWords; ++i)
+    result.at[i] = select_bytes(both.at[i], both.at[i + 1], 0x3210 + 0x1111 * (shift & 3));
+  return result;
+}
+
+// A word may hold bytes beside the array's, but always holds some of its own, so reading it cannot
+// fault. The values of elements that do not exist mean nothing.
+template <class T, Pattern kPattern, int kChannel, int kVector, int kItems>
+struct Reader {
+  static constexpr bool kReadsWords =
+      kPattern == Pattern::Aligned || kPattern == Pattern::Shifted || kPattern == Pattern::Across;
+  static constexpr int kBytes = sizeof(T) * (kReadsWords ? kVector : 1);
+
+  ISTHMUS_GLOBAL const char* data;
+  Int64 origin;
+  Several<T, kVector> values[kItems];
+  Word<kBytes> words[kItems][kReadsWords ? 2 : kVector];
+  Int32 shifts[kItems];
+
+  ISTHMUS_INLINE static Word<kBytes> load_if(bool wanted, ISTHMUS_GLOBAL const char* address) {
+    return wanted ? load<Word<kBytes>>(address) : Word<kBytes>{};
+  }
+
+  ISTHMUS_INLINE ISTHMUS_GLOBAL const char* address_of(Int64 offset) const {
+    return data + offset * Int64(sizeof(T));
+  }
+
+  template <class Args, class AnyPoints>
+  ISTHMUS_INLINE void fetch(const Args& arguments, const AnyPoints& points) {
+    using Index = typename Args::Index;
+    const Index step = arguments.step[kChannel];
+#pragma unroll
+    for (int item = 0; item < kItems; ++item) {
+      const Point<Index, Args::kChannels> point = points.at[item];
+      const Index offset = point.at[kChannel];
+      if constexpr (kPattern == Pattern::Aligned || kPattern == Pattern::Same) {
+        words[item][0] = load_if(!point.is_empty(), address_of(offset));
+      } else if constexpr (kPattern == Pattern::Shifted) {
+        const auto shift = shifts[item] = Int32(UInt64(address_of(offset)) % kBytes);
+        const Int32 in_first = (kBytes - shift) / Int32(sizeof(T));
+        ISTHMUS_GLOBAL const char* start = address_of(offset) - shift;
+        words[item][0] = load_if(!point.is_empty() && point.first < in_first, start);
+        words[item][1] = load_if(!point.is_empty() && point.end > in_first, start + kBytes);
+      } else if constexpr (kPattern == Pattern::Across) {
+        words[item][0] =
+            load_if(points.at[0].holds(item), address_of(points.at[0].at[kChannel] + item * step));
+      } else {
+#pragma unroll
+        for (int element = 0; element < kVector; ++element) {
+          if constexpr (kPattern == Pattern::Offset)
+            values[item].at[element] = origin + (offset + element * step);
+          else
+            words[item][element] =
+                load_if(point.holds(element), address_of(offset + element * step));
+        }
+      }
+    }
+  }
+
+  // Apart from `fetch`, because opening a word waits for it, and all loads should be under way.
+  ISTHMUS_INLINE void open() {
+    using Values = Several<T, kVector>;
+#pragma unroll
+    for (int item = 0; item < kItems; ++item) {
+      if constexpr (kPattern == Pattern::Aligned) {
+        values[item] = bit_cast<Values, Word<kBytes>>(words[item][0]);
+      } else if constexpr (kPattern == Pattern::Shifted) {
+        values[item] =
+            bit_cast<Values>(shifted<kBytes>(words[item][0], words[item][1], shifts[item]));
+      } else if constexpr (kPattern != Pattern::Offset) {
+#pragma unroll
+        for (int element = 0; element < kVector; ++element) {
+          if constexpr (kPattern == Pattern::Across)
+            values[item].at[element] = bit_cast<Values, Word<kBytes>>(words[element][0]).at[item];
+          else
+            values[item].at[element] =
+                bit_cast<T, Word<kBytes>>(words[item][kPattern == Pattern::Same ? 0 : element]);
+        }
+      }
+    }
+  }
+};
+
+template <class T, Pattern kPattern, int kChannel, int kVector, int kItems>
+struct Writer {
+  static constexpr int kPerWord =
+      kVector * sizeof(T) > kVectorBytes ? kVectorBytes / sizeof(T) : kVector;
+
+  ISTHMUS_GLOBAL char* data;
+  Several<T, kVector> values[kItems];
+
+  template <class Args, class AnyPoint>
+  ISTHMUS_INLINE void write_item(const Args& arguments, AnyPoint point, int item) {
+    ISTHMUS_GLOBAL char* start = data + point.at[kChannel] * Int64(sizeof(T));
+    if (kPattern == Pattern::Aligned && point.first == 0 && point.end == kVector) {
+      using Words = Several<Word<kPerWord * sizeof(T)>, kVector / kPerWord>;
+      const auto words = bit_cast<Words, Several<T, kVector>>(values[item]);
+#pragma unroll
+      for (int i = 0; i < Words::kCount; ++i) store(start + i * kVectorBytes, words.at[i]);
+    } else if (!point.is_empty()) {
+      const Int64 step = kPattern == Pattern::Aligned ? 1 : arguments.step[kChannel];
+#pragma unroll
+      for (int element = 0; element < kVector; ++element)
+        if (point.holds(element))
+          store<T>(start + element * step * Int64(sizeof(T)), values[item].at[element]);
+    }
+  }
+
+  template <class Args, class AnyPoints>
+  ISTHMUS_INLINE void write(const Args& arguments, const AnyPoints& points) {
+#pragma unroll
+    for (int item = 0; item < kItems; ++item) write_item(arguments, points.at[item], item);
+  }
+};
+
+}  // namespace isthmus::kernels
