@@ -75,66 +75,68 @@ TEST_F(Nvrtc, CompilesTheSelectionFamilies) {
   };
   for (const KernelKey& key : keys)
     EXPECT_TRUE(compile(key, {75, kDriverVersion}).starts_with(kElfMagic)) << to_text(key);
-  // Adds two inputs of one type, which are read in these ways.
-  std::string sum_of_two(DType dtype, Pattern first, Pattern second, DType result,
-                         Reduction reduction = {}, bool is_reordered = false) {
-    const ProgramForm form{2,
-                           1,
-                           0,
-                           6,
-                           reduction,
-                           is_reordered,
-                           {{{dtype, first}, {dtype, second}, {result, Pattern::Aligned, 2}}}};
-    const Node nodes[] = {{Node::Load, dtype, {}, 0, {0}},
-                          {Node::Load, dtype, {}, 0, {1}},
-                          {Node::Apply, dtype, Operation::Add, 0, {0, 1}}};
-    return std::string(reinterpret_cast<const char*>(&form), sizeof form)
-        .append(reinterpret_cast<const char*>(nodes), sizeof nodes);
-  }
+}
 
-  TEST_F(Nvrtc, CompilesEveryPatternAndReducer) {
-    using enum Pattern;
-    using enum Reduction;
-    using kernels::kAcross, kernels::kAlong, kernels::kApart;
-    const auto check = [](const Family& family, KernelKey::Numbers numbers, bool wide,
-                          const std::string& program) {
-      const KernelKey key{&family, {}, numbers, wide, program};
-      EXPECT_TRUE(compile(key, {90, kDriverVersion}).starts_with(kElfMagic)) << to_text(key);
-    };
-    const auto reducing = [](Reduction reduction, DType dtype, DType result) {
-      return sum_of_two(dtype, Aligned, Strided, result, reduction);
-    };
-    check(kMapItems, {16, 1}, false, sum_of_two(UInt8, Shifted, Same, UInt8));
-    check(kMapItems, {2, 2}, true, sum_of_two(Int64, Offset, Strided, Int64));
-    check(kMapBlocks, {4, 4}, false, sum_of_two(Float32, Aligned, Across, Float32));
-    check(kReduce, {4, 4, kAlong}, false, reducing(Sum, Float32, Float16));
-    check(kReduce, {1, 2, kAcross}, true, reducing(Sum, Complex128, Complex128));
-    check(kReduce, {2, 2, kApart}, false, reducing(Product, Complex64, Complex64));
-    check(kReduce, {8, 2, kAcross}, false, reducing(Minimum, Bool, Bool));
-    check(kReduce, {2, 1, kAlong}, false, reducing(Maximum, Int16, Int16));
-    check(kReduce, {1, 1, kAlong}, false, reducing(Hypot, Float64, Float64));
-    check(kReduce, {4, 2, kAcross}, true, reducing(ArgMaximum, Float32, Int64));
-    check(kReduce, {4, 2, kAlong}, false, sum_of_two(Int8, Aligned, Same, Int64, ArgMinimum, true));
-    check(kReduce, {2, 2, kAlong}, false, reducing(Deviation, Float64, Float64));
-    check(kScan, {4, 4, kAlong}, false, reducing(Sum, Float32, BFloat16));
-    check(kScan, {2, 4, kAcross}, true, reducing(Product, Int64, Int64));
-    check(kScan, {1, 1, kAlong}, false, reducing(LogSumExp, Float32, Float32));
-  }
+// Adds two inputs of one type, which are read in these ways.
+std::string sum_of_two(DType dtype, Pattern first, Pattern second, DType result,
+                       Reduction reduction = {}, bool is_reordered = false) {
+  const ProgramForm form{2,
+                         1,
+                         0,
+                         6,
+                         reduction,
+                         is_reordered,
+                         {{{dtype, first}, {dtype, second}, {result, Pattern::Aligned, 2}}}};
+  const Node nodes[] = {{Node::Load, dtype, {}, 0, {0}},
+                        {Node::Load, dtype, {}, 0, {1}},
+                        {Node::Apply, dtype, Operation::Add, 0, {0, 1}}};
+  return std::string(reinterpret_cast<const char*>(&form), sizeof form)
+      .append(reinterpret_cast<const char*>(nodes), sizeof nodes);
+}
 
-  TEST_F(Nvrtc, GivesPtxForAGpuNewerThanItself) {
-    const std::string binary = compile({&kRamp, {Int8, Int64}}, {990, 13990});
-    EXPECT_NE(binary.find(".entry isthmus_main"), std::string::npos);
-  }
+TEST_F(Nvrtc, CompilesEveryPatternAndReducer) {
+  using enum Pattern;
+  using enum Reduction;
+  using kernels::kAcross, kernels::kAlong, kernels::kApart;
+  const auto check = [](const Family& family, KernelKey::Numbers numbers, bool wide,
+                        const std::string& program) {
+    const KernelKey key{&family, {}, numbers, wide, program};
+    EXPECT_TRUE(compile(key, {90, kDriverVersion}).starts_with(kElfMagic)) << to_text(key);
+  };
+  const auto reducing = [](Reduction reduction, DType dtype, DType result) {
+    return sum_of_two(dtype, Aligned, Strided, result, reduction);
+  };
+  check(kMapItems, {16, 1}, false, sum_of_two(UInt8, Shifted, Same, UInt8));
+  check(kMapItems, {2, 2}, true, sum_of_two(Int64, Offset, Strided, Int64));
+  check(kMapBlocks, {4, 4}, false, sum_of_two(Float32, Aligned, Across, Float32));
+  check(kReduce, {4, 4, kAlong}, false, reducing(Sum, Float32, Float16));
+  check(kReduce, {1, 2, kAcross}, true, reducing(Sum, Complex128, Complex128));
+  check(kReduce, {2, 2, kApart}, false, reducing(Product, Complex64, Complex64));
+  check(kReduce, {8, 2, kAcross}, false, reducing(Minimum, Bool, Bool));
+  check(kReduce, {2, 1, kAlong}, false, reducing(Maximum, Int16, Int16));
+  check(kReduce, {1, 1, kAlong}, false, reducing(Hypot, Float64, Float64));
+  check(kReduce, {4, 2, kAcross}, true, reducing(ArgMaximum, Float32, Int64));
+  check(kReduce, {4, 2, kAlong}, false, sum_of_two(Int8, Aligned, Same, Int64, ArgMinimum, true));
+  check(kReduce, {2, 2, kAlong}, false, reducing(Deviation, Float64, Float64));
+  check(kScan, {4, 4, kAlong}, false, reducing(Sum, Float32, BFloat16));
+  check(kScan, {2, 4, kAcross}, true, reducing(Product, Int64, Int64));
+  check(kScan, {1, 1, kAlong}, false, reducing(LogSumExp, Float32, Float32));
+}
 
-  TEST_F(Nvrtc, SaysWhatToInstallWhenNoVersionServes) {
-    EXPECT_TRUE(raises(RuntimeError, "isthmus[cuda]", [] { cuda::compile("", {20, 13000}); }));
-    EXPECT_TRUE(raises(RuntimeError, "isthmus[cuda]", [] { cuda::compile("", {80, 11000}); }));
-  }
+TEST_F(Nvrtc, GivesPtxForAGpuNewerThanItself) {
+  const std::string binary = compile({&kRamp, {Int8, Int64}}, {990, 13990});
+  EXPECT_NE(binary.find(".entry isthmus_main"), std::string::npos);
+}
 
-  TEST_F(Nvrtc, ReportsItsLog) {
-    EXPECT_TRUE(raises(RuntimeError, "no_such_type",
-                       [] { cuda::compile("no_such_type x;", {80, kDriverVersion}); }));
-  }
+TEST_F(Nvrtc, SaysWhatToInstallWhenNoVersionServes) {
+  EXPECT_TRUE(raises(RuntimeError, "isthmus[cuda]", [] { cuda::compile("", {20, 13000}); }));
+  EXPECT_TRUE(raises(RuntimeError, "isthmus[cuda]", [] { cuda::compile("", {80, 11000}); }));
+}
+
+TEST_F(Nvrtc, ReportsItsLog) {
+  EXPECT_TRUE(raises(RuntimeError, "no_such_type",
+                     [] { cuda::compile("no_such_type x;", {80, kDriverVersion}); }));
+}
 
 }  // namespace
 }  // namespace isthmus::gpu_tests
