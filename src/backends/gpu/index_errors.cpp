@@ -88,12 +88,16 @@ void IndexErrors::look() {
     failure.swap(first_failure_);
     is_watching_.store(!pending_.empty(), std::memory_order_release);
   }
-  if (failure)
-    fail(IndexError,
-         "index {} is out of bounds for an axis of length {}. It was used earlier, on {}, which "
-         "reports it at the next wait: a read took the nearest element, and an assignment wrote "
-         "nothing.",
-         failure->index, failure->length, context_.label());
+  if (!failure) return;
+  // The largest integer stands for any index that is lost when it is narrowed or combined.
+  const std::string cause =
+      failure->index == INT64_MAX
+          ? "an index is out of bounds"
+          : text("index {} is out of bounds for an axis of length {}", failure->index, failure->length);
+  fail(IndexError,
+       "{}. It was used earlier, on {}, which reports it at the next wait: a read gave another "
+       "element, and an assignment wrote nothing.",
+       cause, context_.label());
 }
 
 }  // namespace isthmus::gpu
