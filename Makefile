@@ -46,11 +46,13 @@ lint: $(VENV)/has-lint install-with-tests
 	$(VENV)/bin/ruff format --check
 	$(VENV)/bin/ruff check
 	$(VENV)/bin/mypy
+	$(VENV)/bin/python tools/write-stubs --check
 	printf '%s\n' $(filter %.cpp,$(CXX_FILES)) | xargs -P $$(nproc) -n 1 clang-tidy --quiet -p $(BUILD)
 
 format: $(VENV)/has-lint
 	$(VENV)/bin/clang-format -i $(CXX_FILES)
 	$(VENV)/bin/ruff format
+	$(VENV)/bin/python tools/write-stubs
 
 install: $(VENV)/has-build
 	@echo "Building Isthmus; the first time takes a few minutes."

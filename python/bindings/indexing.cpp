@@ -100,7 +100,7 @@ void write_chosen(nb::handle self, PyObject* key, nb::handle value) {
   const Destination beside = is_plain_number(value) ? Destination{&host_device()}
                                                     : Destination{&array.device(), array.queue};
   const Source source = import_any(value, {.dtype = array.dtype, .destination = beside});
-  write_indexed(array, items, source.values());
+  write_indexed(array, items, convert(source, {}));
   source.hand_back();
   operands.finish();
 }

@@ -1,5 +1,6 @@
 #include "bindings/objects.h"
 #include "bindings/protocols/protocols.h"
+#include "bindings/signatures.h"
 
 NB_MODULE(_core, module) {
   using namespace isthmus::python;
@@ -27,4 +28,5 @@ NB_MODULE(_core, module) {
   bind_sorting(module);
   bind_peers(module);
   bind_crossing(module);
+  bind_signatures(module);
 }

@@ -16,7 +16,7 @@ const Array& Operands::import_array(nb::handle object) {
   ImportOptions options;
   if (anchor_) options.destination = {&anchor_->device(), anchor_->queue};
   const Source& source = sources_.emplace_front(import_any(object, options));
-  const Array& array = source.indirect ? keep(source.values()) : source.array;
+  const Array& array = source.indirect ? keep(convert(source, {})) : source.array;
   if (!anchor_) anchor_ = &array;
   return array;
 }

@@ -93,6 +93,7 @@ def test_overlapping_operands_give_the_result_of_copying_first(device, a):
     assert_equal(x, [a[1].cumsum(), a.cumsum(1).sum(0)], "float32")
 
 
+@pytest.mark.filterwarnings("ignore:the matrix subclass")
 def test_sums_over_unusual_inputs():
     assert ix.sum(np.empty((3, 0, 2))).item() == 0
     assert ix.sum(np.full(3, 255, "uint8").view(bool)).item() == 3

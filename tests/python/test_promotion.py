@@ -195,4 +195,6 @@ def test_the_namespace_describes_itself(device):
         assert info.default_device() == device
     assert list(info.dtypes(device=device, kind="real floating")) == ["float32", "float64"]
     assert str(inspect.signature(ix.add)) == "(x1, x2, /, *, out=None)"
+    assert str(inspect.signature(ix.flip)) == "(x, /, *, axis=None)"
+    assert str(inspect.signature(x.to_device)) == "(device, /, *, stream=None)"
     assert all(hasattr(ix, name) for name in ix.__all__)

@@ -1,0 +1,23 @@
+#include "bindings/signatures.h"
+
+#include "bindings/objects.h"
+
+namespace isthmus::python {
+
+void bind_signatures(nb::module_& module) {
+  static const Helper signature_of("isthmus._signatures", "signature_of");
+  const nb::object property = nb::handle(&PyProperty_Type)(
+      nb::cpp_function([](nb::handle function) { return signature_of(function); }));
+
+  // nanobind makes these three types for our domain alone, and keeps Python from changing them.
+  const nb::object method = nb::getattr(type_of<ArrayObject>, "copy");
+  for (const nb::object& example :
+       {nb::getattr(module, "asarray"), method, method.attr("__get__")(module)}) {
+    PyTypeObject* type = Py_TYPE(example.ptr());
+    if (PyDict_SetItemString(type->tp_dict, "__signature__", property.ptr()) < 0)
+      throw nb::python_error();
+    PyType_Modified(type);
+  }
+}
+
+}  // namespace isthmus::python
