@@ -7,32 +7,42 @@
 PYTHON ?= python3
 VENV := $(CURDIR)/.venv
 BUILD := $(CURDIR)/build/release
+SYCL_BUILD := $(CURDIR)/build/release-sycl
 RESULTS := build/results
 PACKAGES = $$(echo $(VENV)/lib/python*/site-packages)
 GOOGLETEST := $(VENV)/googletest
 export PATH := $(VENV)/bin:$(PATH)
 
 HAS_GPU := $(shell nvidia-smi -L 2>/dev/null | head -n 1)
+HAS_SYCL := $(filter x86_64,$(shell uname -m))
 PEERS := $(VENV)/has-$(if $(HAS_GPU),gpu,test)
 CXX_FILES = $(shell find src python tests -name '*.cpp' -o -name '*.h')
+SYCL_FILES = $(wildcard src/drivers/sycl/*.cpp)
 
 # The build folder is kept, so only what changed is compiled again.
-install = $(VENV)/bin/pip install --quiet --no-build-isolation --no-deps --force-reinstall . \
-	-Cbuild-dir=$(BUILD) -Ccmake.define.ISTHMUS_WERROR=$(if $(CI),ON,OFF) $(1)
+pip_install = $(VENV)/bin/pip install --quiet --no-build-isolation --no-deps --force-reinstall $(1) \
+	-Cbuild-dir=$(2) -Ccmake.define.ISTHMUS_WERROR=$(if $(CI),ON,OFF)
+install = $(call pip_install,.,$(BUILD)) $(1)
+tidy = printf '%s\n' $(1) | xargs -P $$(nproc) -n 1 clang-tidy --quiet -p $(2)
 
-.PHONY: demo test bench lint format install install-with-tests clean
+.PHONY: demo test bench lint format install install-with-tests install-sycl clean
 
 demo: $(VENV)/has-demo install
 	$(VENV)/bin/python examples/photos.py $(ARGS)
 
-test: $(PEERS) install-with-tests
+test: $(PEERS) install-with-tests install-sycl
 	LD_LIBRARY_PATH=$(PACKAGES)/nvidia/cu13/lib$${LD_LIBRARY_PATH:+:$$LD_LIBRARY_PATH} \
+		OCL_ICD_FILENAMES=$(VENV)/lib/libintelocl.so \
+		ISTHMUS_TEST_SYCL_PLUGIN=$(PACKAGES)/isthmus_sycl/libisthmus_sycl.so \
 		ISTHMUS_CACHE_DIR=$(BUILD)/kernels $(BUILD)/bin/isthmus_tests --gtest_brief=1
 	ISTHMUS_CACHE_DIR=$(BUILD)/kernels ISTHMUS_TEST_BIN=$(BUILD)/bin $(VENV)/bin/pytest -q $(ARGS)
 
-bench: $(PEERS) install
+bench: $(PEERS) install install-sycl
 	$(VENV)/bin/python benchmarks/copies.py --json $(RESULTS)/copies-cpu.json
 	$(VENV)/bin/python benchmarks/fixed_costs.py --json $(RESULTS)/fixed-costs-cpu.json
+ifneq ($(HAS_SYCL),)
+	$(VENV)/bin/python benchmarks/sycl.py --json $(RESULTS)/sycl.json
+endif
 ifneq ($(HAS_GPU),)
 	$(VENV)/bin/python benchmarks/copies.py --device cuda --json $(RESULTS)/copies-cuda.json
 	$(VENV)/bin/python benchmarks/transfers.py --json $(RESULTS)/transfers.json
@@ -41,13 +51,14 @@ else
 	@echo "No NVIDIA GPU, so the GPU copies and the transfers were not run."
 endif
 
-lint: $(VENV)/has-lint install-with-tests
+lint: $(VENV)/has-lint install-with-tests install-sycl
 	$(VENV)/bin/clang-format --dry-run --Werror $(CXX_FILES)
 	$(VENV)/bin/ruff format --check
 	$(VENV)/bin/ruff check
 	$(VENV)/bin/mypy
 	$(VENV)/bin/python tools/write-stubs --check
-	printf '%s\n' $(filter %.cpp,$(CXX_FILES)) | xargs -P $$(nproc) -n 1 clang-tidy --quiet -p $(BUILD)
+	$(call tidy,$(filter-out $(SYCL_FILES),$(filter %.cpp,$(CXX_FILES))),$(BUILD))
+	$(if $(HAS_SYCL),$(call tidy,$(SYCL_FILES),$(SYCL_BUILD)))
 
 format: $(VENV)/has-lint
 	$(VENV)/bin/clang-format -i $(CXX_FILES)
@@ -63,6 +74,9 @@ install-with-tests: $(VENV)/has-build $(GOOGLETEST)
 	$(call install,-Ccmake.define.ISTHMUS_TESTS=ON \
 		-Ccmake.define.ISTHMUS_GOOGLETEST_SOURCE=$(GOOGLETEST) \
 		-Ccmake.define.ISTHMUS_TORCH_INCLUDE=$(PACKAGES)/torch/include)
+
+install-sycl: $(PEERS)
+	$(if $(HAS_SYCL),$(call pip_install,./src/drivers/sycl,$(SYCL_BUILD)))
 
 clean:
 	rm -rf build
