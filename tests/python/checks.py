@@ -8,6 +8,11 @@ import pytest
 import isthmus as ix
 
 
+def dlpack_device(device):
+    """Where DLPack and Arrow say that its memory is."""
+    return "cpu" if device.type == "cpu" else device
+
+
 def values(array):
     return ix.to(array, "numpy", device="cpu")
 

@@ -49,6 +49,12 @@ def gpu(request):
     return _device_or_skip(request.param)
 
 
+@pytest.fixture(params=["test", "cuda"])
+def discrete_gpu(request):
+    """One whose device memory the host cannot reach."""
+    return _device_or_skip(request.param)
+
+
 @pytest.fixture
 def cuda():
     return _device_or_skip("cuda")

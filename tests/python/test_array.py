@@ -221,8 +221,8 @@ class TestValues:
     def test_printing_a_huge_array_reads_only_its_corners(self, device):
         assert "..." in repr(ix.broadcast_to(ix.ones(1, device=device), (2**25, 2**25)))
 
-    def test_numpy_refuses_device_memory(self, gpu):
-        x = ix.ones(2, device=gpu)
+    def test_numpy_refuses_device_memory(self, discrete_gpu):
+        x = ix.ones(2, device=discrete_gpu)
         with pytest.raises(TypeError, match="isthmus.to"):
             np.asarray(x)
         assert not hasattr(x, "__array_interface__")

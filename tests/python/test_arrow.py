@@ -1,7 +1,7 @@
 import numpy as np
 import pyarrow as pa
 import pytest
-from checks import assert_copy, assert_equal, assert_refused, assert_view
+from checks import assert_copy, assert_equal, assert_refused, assert_view, dlpack_device
 from producers import OnlyArrow
 
 import isthmus as ix
@@ -123,5 +123,5 @@ def test_device_columns_stay_on_their_device(a, device):
             self.__arrow_c_device_array__ = array.__arrow_c_device_array__
 
     x = ix.asarray(a, device=device)
-    assert assert_view(OnlyDeviceArrow(x)).device == device
+    assert assert_view(OnlyDeviceArrow(x)).device == dlpack_device(device)
     assert_equal(ix.asarray(OnlyDeviceArrow(x.astype("bool"))), a != 0)

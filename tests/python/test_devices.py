@@ -33,7 +33,11 @@ def test_malformed_filters(name):
 
 @pytest.mark.parametrize(
     ("name", "cause"),
-    [("cpu:99", "host back end has 1"), ("opencl:cpu", "isthmus-sycl"), ("xpu:0", "sycl")],
+    [
+        ("cpu:99", "host back end has 1"),
+        ("opencl:9", "opencl back end|SYCL"),
+        ("xpu:9", "level_zero back end|SYCL"),
+    ],
 )
 def test_a_missing_device_says_what_is_missing(name, cause):
     with pytest.raises(RuntimeError, match=cause):
@@ -99,7 +103,10 @@ def test_a_call_is_done_with_host_memory_when_it_returns(gpu):
 
 @pytest.mark.parametrize("consumer_is_default", [True, False])
 @pytest.mark.parametrize("usm_type", ["device", "shared"])
-def test_our_work_follows_a_consumer_that_still_holds_the_array(gpu, usm_type, consumer_is_default):
+def test_our_work_follows_a_consumer_that_still_holds_the_array(
+    discrete_gpu, usm_type, consumer_is_default
+):
+    gpu = discrete_gpu
     theirs = gpu.queue if consumer_is_default else ix.Queue(gpu)
     x = ix.zeros(1 << 16, dtype="float32", device=ix.Queue(gpu), usm_type=usm_type)
     capsule = x.__dlpack__(stream=theirs.native_handle or 1, max_version=(1, 3))

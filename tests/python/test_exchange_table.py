@@ -3,6 +3,7 @@
 import ctypes as c
 
 import pytest
+from checks import dlpack_device
 from producers import HandMade, Managed, Tensor, capsule_pointer
 
 import isthmus as ix
@@ -44,7 +45,11 @@ def test_a_round_trip_is_a_view(a, device, bytes_in_use):
     assert TABLE.from_object(x, c.byref(managed)) == 0
     assert managed.contents.tensor.strides[:2] == [5, 2]
     y = to_object(managed)
-    assert (y.data_ptr, y.device, y.tolist()) == (x.data_ptr, device, a[:, 1::2].tolist())
+    assert (y.data_ptr, y.device, y.tolist()) == (
+        x.data_ptr,
+        dlpack_device(device),
+        a[:, 1::2].tolist(),
+    )
     del x, y
     assert bytes_in_use() == 0
 
@@ -64,7 +69,7 @@ def test_the_allocator(a, device):
         assert TABLE.allocate(prototype.managed.tensor, c.byref(managed), None, set_error) == status
     assert errors == [b"MemoryError"]
     x = to_object(managed)
-    assert (x.shape, x.dtype, x.device) == ((3, 4), ix.float32, device)
+    assert (x.shape, x.dtype, x.device) == ((3, 4), ix.float32, dlpack_device(device))
 
 
 def test_the_current_stream_follows_device_context(device):
@@ -72,4 +77,4 @@ def test_the_current_stream_follows_device_context(device):
     stream = c.c_void_p(7)
     with ix.device_context(ix.Queue(device)) as queue:
         assert TABLE.current_stream(*location, c.byref(stream)) == 0
-    assert (stream.value or 0) == queue.native_handle
+    assert (stream.value or 0) == (queue.native_handle if dlpack_device(device) == device else 0)

@@ -66,7 +66,7 @@ def test_unknown_libraries(a):
 @pytest.mark.parametrize("library", ["numpy", "torch", "jax", "pyarrow"])
 def test_each_kind_of_memory_to_each_library_and_back(device, usm_type, library):
     x = ix.arange(5, dtype="int32", device=device, usm_type=usm_type)
-    host_can_reach = device == "cpu" or usm_type != "device"
+    host_can_reach = device.type == "cpu" or usm_type != "device"
     if host_can_reach or (device.backend == "cuda" and library in ("torch", "jax")):
         result = assert_view(x, library)
     else:

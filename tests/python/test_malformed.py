@@ -38,8 +38,8 @@ def test_a_bad_tensor_is_left_untouched(a, fields, error, cause):
     assert tensor.deletions == 0
 
 
-def test_a_host_pointer_that_claims_to_be_on_a_device(a, gpu):
-    device_type, device_id = ix.empty(1, device=gpu).__dlpack_device__()
+def test_a_host_pointer_that_claims_to_be_on_a_device(a, discrete_gpu):
+    device_type, device_id = ix.empty(1, device=discrete_gpu).__dlpack_device__()
     with pytest.raises(ValueError, match="not memory that the"):
         ix.from_dlpack(HandMade(a, (10,), device_type=device_type, device_id=device_id))
 

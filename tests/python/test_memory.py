@@ -19,7 +19,7 @@ def test_memory_of_each_kind(device, usm_type):
     assert memory.copy_to_host(target) is target
     assert target == b"ABcdefgh\0"
     assert ix.asarray(memory).data_ptr == memory.data_ptr
-    if device == "cpu" or usm_type != "device":
+    if device.type == "cpu" or usm_type != "device":
         assert bytes(memory) == b"ABcdefgh"
     else:
         with pytest.raises(BufferError, match="device memory"):
