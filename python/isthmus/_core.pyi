@@ -9,7 +9,7 @@ from isthmus._results import UniqueAllResult, UniqueCountsResult, UniqueInverseR
 
 # Ours, NumPy's or PyTorch's, a scalar type, or a name.
 DTypeLike: TypeAlias = Any
-# A Device, a Queue, a filter string, or PyTorch's, CuPy's or JAX's device.
+# A Device, a Queue, a filter string, or another library's device or SYCL queue.
 DeviceLike: TypeAlias = Any
 # Any library's array, a number, or a nested sequence.
 ArrayLike: TypeAlias = Any
