@@ -28,10 +28,12 @@ OURS = "isthmus"
 MB = 2**20
 
 
-def argument_parser(description: str | None, *, device: str = "cpu") -> argparse.ArgumentParser:
+def argument_parser(
+    description: str | None, *, device: str = "cpu", choices: Sequence[str] | None = ("cpu", "cuda")
+) -> argparse.ArgumentParser:
     """The options that every benchmark takes."""
     parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("--device", choices=["cpu", "cuda"], default=device)
+    parser.add_argument("--device", choices=choices, default=device)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--json", type=Path, metavar="PATH", help="also write the results here")
     parser.add_argument("--rows", default="", metavar="REGEX", help="only rows whose name matches")
