@@ -15,6 +15,7 @@ COPIES = """
     x = ix.asarray(a, device="opencl:cpu")
     assert np.array_equal(x[:256].T.copy(), a[:256].T)
     assert np.array_equal(x.T[::-1].astype("int64", order="C"), a.T[::-1])
+    assert np.array_equal(x.reshape(3, -1).T.copy(), a.reshape(3, -1).T)
 """
 
 
@@ -153,7 +154,7 @@ def test_both_compilers_run_our_kernels_and_fill_the_disk_cache(
         "ISTHMUS_TRACE": "1",
     }
     cold, warm = (run_python(COPIES, **settings).stderr for _ in range(2))
-    for family in ("transpose<", "copy_tiled<"):
+    for family in ("transpose<", "copy_tiled<", "copy_blocks<"):
         assert f"compile {family}" in cold
         assert f"load {family}" in warm
     assert "compile " not in warm

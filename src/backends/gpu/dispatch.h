@@ -40,6 +40,8 @@ class ReadyLaunch {
   template <class AnyTask>
   ReadyLaunch(GpuDevice& device, const AnyTask& task)
       : launch_(lower(task)), kernel_(device, launch_.key) {}
+  ReadyLaunch(GpuDevice& device, const CopyTask& task)
+      : launch_(lower(task, device.info().type == DeviceType::Cpu)), kernel_(device, launch_.key) {}
 
   void run(const GpuQueue& queue) const;
 

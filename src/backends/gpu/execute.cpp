@@ -29,7 +29,7 @@ bool suits_driver(const CopyTask& task) {
   const int64_t bytes = task.shape[0] * itemsize(task.dst.dtype);
   const auto suits_kernel = [](const Operand& operand) {
     return row_alignment(operand, 0) == kernels::kVectorBytes && operand.buffer &&
-           operand.buffer->kind() == UsmKind::Device;
+           !operand.buffer->is_host_accessible();
   };
   return bytes < tuning::kPlainKernelBytes || !suits_kernel(task.dst) || !suits_kernel(task.src);
 }

@@ -31,7 +31,7 @@ struct Launch {
 };
 
 // Each picks the family for a simplified task whose operands a kernel can reach.
-Launch lower(const CopyTask& task);
+Launch lower(const CopyTask& task, bool for_cpu = false);
 Launch lower(const FillTask& task);
 Launch lower(const RampTask& task);
 

@@ -3,6 +3,7 @@
 #include <bit>
 #include <cstdlib>
 
+#include "backends/gpu/blocks.h"
 #include "backends/gpu/launch.h"
 #include "backends/gpu/tile.h"
 #include "backends/gpu/tuning.h"
@@ -146,7 +147,7 @@ bool lower_transpose(CopyTask task, Launch& launch) {
 
 }  // namespace
 
-Launch lower(const CopyTask& original) {
+Launch lower(const CopyTask& original, bool for_cpu) {
   CopyTask task = original;
   const bool moves = only_moves_bits(task.dst.dtype, task.src.dtype);
   if (moves) widen_items(task);
@@ -156,6 +157,8 @@ Launch lower(const CopyTask& original) {
     lower_strided(task, 1, launch);
     return launch;
   }
+  if (for_cpu && ((moves && lower_transpose(task, launch)) || lower_blocks(task, launch)))
+    return launch;
   const int64_t vector = vector_length(task);
   const bool tiled = !streams_well(task, vector) &&
                      ((moves && lower_transpose(task, launch)) || lower_tiled(task, launch));

@@ -9,6 +9,7 @@
 #define ISTHMUS_GLOBAL __global
 #define ISTHMUS_LOCAL __local
 #define ISTHMUS_KERNEL __kernel __attribute__((reqd_work_group_size(kGroupSize, 1, 1))) void
+#define ISTHMUS_KERNEL_WITHOUT_LANES __kernel __attribute__((vec_type_hint(uint4))) void
 #define ISTHMUS_LAST_PARAMETER(type) const Instantiated<type> arguments, __local uint4 *local_words
 #define ISTHMUS_BEGIN_KERNEL __local char* scratch = (__local char*)local_words;
 #define ISTHMUS_MATH(name) ::name
@@ -31,6 +32,14 @@ using Word16 = uint4;
 ISTHMUS_INLINE UInt32 group_index() { return get_group_id(0); }
 ISTHMUS_INLINE UInt32 thread_index() { return get_local_id(0); }
 ISTHMUS_INLINE void group_barrier() { barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE); }
+
+// OpenCL lets other devices round `half` towards zero, and flush it.
+#if defined(ISTHMUS_ON_CPU) && defined(cl_khr_fp16)
+#pragma OPENCL EXTENSION cl_khr_fp16 : enable
+#define ISTHMUS_NATIVE_FLOAT16
+ISTHMUS_INLINE float native_widen(Float16 x) { return as_half(x.bits); }
+ISTHMUS_INLINE Float16 native_narrow(float x) { return {as_ushort(half(x))}; }
+#endif
 
 }  // namespace isthmus::kernels
 

@@ -1,4 +1,7 @@
 // Unified shared memory.
+#include <sys/mman.h>
+
+#include <memory>
 #include <sycl/usm.hpp>
 
 #include "drivers/sycl/compilers.h"
@@ -10,12 +13,20 @@ namespace {
 constexpr std::array kKinds = {sycl::usm::alloc::device, sycl::usm::alloc::shared,
                                sycl::usm::alloc::host};
 
+// They save most page faults, and the misses of the TLB that a transposition makes.
+void ask_for_huge_pages(void* data, size_t bytes) {
+  constexpr size_t kHugePage = size_t{2} << 20;
+  if (std::align(kHugePage, kHugePage, data, bytes))
+    madvise(data, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
+}
+
 }  // namespace
 
 void allocate(Unit& unit, IsthmusMemoryKind kind, size_t bytes, void** data) {
   *data =
       sycl::aligned_alloc(ISTHMUS_DRIVER_ALIGNMENT, bytes, unit.device, unit.context, kKinds[kind]);
   if (!*data) throw Failure(kIsthmusOutOfMemory, "SYCL has no more memory to give");
+  if (unit.device.is_cpu()) ask_for_huge_pages(*data, bytes);
 }
 
 void release(Unit& unit, IsthmusMemoryKind, void* data) { sycl::free(data, unit.context); }

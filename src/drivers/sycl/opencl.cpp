@@ -47,7 +47,8 @@ std::string options(const Unit& unit) {
   const bool rounds_rightly =
       std::ranges::count(abilities, sycl::info::fp_config::correctly_rounded_divide_sqrt) > 0;
   return std::string("-cl-std=CLC++2021 -cl-uniform-work-group-size -w") +
-         (rounds_rightly ? " -cl-fp32-correctly-rounded-divide-sqrt" : "");
+         (rounds_rightly ? " -cl-fp32-correctly-rounded-divide-sqrt" : "") +
+         (unit.device.is_cpu() ? " -DISTHMUS_ON_CPU" : "");
 }
 
 // A CPU's name does not say which instructions a virtual machine lets it use.

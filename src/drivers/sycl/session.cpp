@@ -24,7 +24,6 @@ struct Session {
   int32_t listed = 0;
 };
 
-// NOLINTNEXTLINE(bugprone-throwing-static-initialization)
 auto& sessions = *new std::array<Session, 2>;
 
 Session& session(Api api) { return sessions[static_cast<size_t>(api)]; }

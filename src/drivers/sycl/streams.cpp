@@ -57,7 +57,6 @@ sycl::event stamp(Unit& unit, sycl::queue& queue) {
     unit.clock = new_queue(unit, {sycl::property::queue::enable_profiling()});
     allocate(unit, kIsthmusDeviceMemory, 1, &unit.clock_byte);
   }
-  // NOLINTNEXTLINE(bugprone-unchecked-optional-access)
   sycl::event event = unit.clock->memset(unit.clock_byte, 0, 1, queue.ext_oneapi_submit_barrier());
   queue.ext_oneapi_submit_barrier({event});
   return event;
