@@ -59,8 +59,9 @@ def test_memory_that_the_host_can_reach_raises_on_export(gpu, usm_type):
     assert_equal(taken, [9], "int32")
 
 
-def test_one_bad_index_stops_the_whole_assignment(x):
-    indices = np.arange(5000) % 10
+@pytest.mark.parametrize("count", [7, 5000], ids=["one group", "several"])
+def test_one_bad_index_stops_the_whole_assignment(x, count):
+    indices = np.arange(count) % 10
     indices[-1] = -11
     x[on(x, indices)] = 77
     with pytest.raises(IndexError, match="index -11 .* length 10"):

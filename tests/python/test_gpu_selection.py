@@ -86,6 +86,16 @@ def test_rows_move_in_the_widest_items_that_their_alignment_allows(gpu, rng, wid
     assert_equal(x, data)
 
 
+# Around the number of samples that a group takes.
+@pytest.mark.parametrize("length", [1, 2, 255, 256, 257, 769, 5000])
+@pytest.mark.parametrize("side", ["left", "right"])
+def test_search_finds_every_place_between_the_samples(gpu, length, side):
+    data, needles = np.arange(length) // 2 * 2, np.arange(-1, length + 1)
+    for wanted in (needles, needles[-3:]):
+        found = ix.searchsorted(*(ix.asarray(a, device=gpu) for a in (data, wanted)), side=side)
+        assert_equal(found, np.searchsorted(data, wanted, side))
+
+
 PRODUCTS = {
     "tiles": ((2, 70, 37), (2, 37, 65)),
     "tiles with a shared depth": ((33, 1000), (1000, 40)),
@@ -93,9 +103,8 @@ PRODUCTS = {
     "matrix by vector": ((37, 301), (301, 1)),
     "vector by matrix": ((1, 3001), (3001, 37)),
     "outer": ((70, 1), (1, 70)),
-    "stacked rows": ((5, 3, 4), (4, 2)),
-    "stacked vectors": ((5, 1, 4), (4, 2)),
-    "crossed batches": ((5, 1, 3, 4), (1, 6, 4, 2)),
+    "tiny matrices": ((5, 1, 3, 4), (1, 6, 4, 2)),
+    "crossed batches": ((2, 1, 30, 16), (1, 3, 16, 20)),
 }
 LAYOUTS = {
     "dense": lambda x: x,

@@ -100,10 +100,13 @@ void execute(GpuQueue& queue, const ScatterTask& task) {
   const Kernel checker(queue.gpu(), check.key);
   const Kernel kernel(queue.gpu(), move.key);
   Claims claims(queue, task);
-  // Every thread reads it, so the watch's word, on the host, would be too slow.
-  std::byte* failed = claims.scratch(sizeof(uint32_t));
   const IndexErrors::Watch watch(queue, task.lookup.length);
-  queue.set_bytes(failed, 0, sizeof(uint32_t));
+  // Every thread reads it, so only one group can afford the watch's word, which is on the host.
+  std::byte* failed = watch.word();
+  if (move.groups > 1) {
+    failed = claims.scratch(sizeof(int64_t));
+    queue.set_bytes(failed, 0, sizeof(int64_t));
+  }
   checker.launch(queue, check, {check.src, watch.word(), failed});
   kernel.launch(queue, move, {task.dst.data, task.src.data, task.lookup.indices.data, failed});
 }

@@ -1,8 +1,9 @@
 // Putting a matrix product in the terms of the Driver's `gemm`.
+#include "backends/gpu/matmul_library.h"
+
 #include <algorithm>
 
 #include "backends/gpu/dispatch.h"
-#include "backends/gpu/matmul.h"
 #include "backends/gpu/selection_tuning.h"
 #include "core/embedder.h"
 #include "core/layout.h"

@@ -42,7 +42,7 @@ constexpr Headers kShortRowHeaders = {kArgumentsSource, kGroupSource, kKeysSourc
 constexpr Headers kLongRowHeaders = {kArgumentsSource, kGroupSource, kKeysSource, kRadixSource,
                                      kLongRowsSource};
 constexpr Headers kSearchHeaders = {kArgumentsSource, kKeysSource, kSearchSource};
-constexpr Headers kMatmulHeaders = {kArgumentsSource, kGroupSource, kMatmulSource};
+constexpr Headers kMatmulHeaders = {kArgumentsSource, kMatmulSource};
 
 }  // namespace
 
@@ -95,15 +95,11 @@ constexpr Family kSearch = {.function = "search",
                             .headers = kSearchHeaders,
                             .arguments = "SearchArguments",
                             .types = 1,
+                            .numbers = 1,
                             .pointers = 3};
-constexpr Family kMultiplyThin = {.function = "multiply_thin",
-                                  .headers = kMatmulHeaders,
-                                  .arguments = "Arguments<ThinProductHeader, {}>",
-                                  .types = 2,
-                                  .pointers = 3};
 constexpr Family kMultiplyTiled = {.function = "multiply_tiled",
                                    .headers = kMatmulHeaders,
-                                   .arguments = "Arguments<TiledProductHeader, {}>",
+                                   .arguments = "Arguments<ProductHeader, {}>",
                                    .types = 2,
                                    .pointers = 3};
 

@@ -10,6 +10,6 @@ extern const Family kCountSelected, kMoveSelected;
 extern const Family kCheckIndices, kLookUp;
 extern const Family kSortByCounting, kSortInTile, kCountDigits, kMoveByDigit;
 extern const Family kSearch;
-extern const Family kMultiplyThin, kMultiplyTiled;
+extern const Family kMultiplyTiled;
 
 }  // namespace isthmus::gpu

@@ -1,5 +1,5 @@
-// The choices that decide only the speed of sorts and matrix products. They were compared on an
-// H100.
+// The choices that decide only the speed of sorts, searches and matrix products. They were compared
+// on an H200.
 #pragma once
 
 #include <cstdint>
@@ -17,14 +17,23 @@ inline constexpr int64_t kLongRowBytesPerThread = 144;
 // The tiles whose digits one group counts. Fewer make the running sum longer.
 inline constexpr int64_t kTilesPerBand = 4;
 
-// A product with too few results to occupy this many threads has its depth shared out. It is the
-// same for all devices, so that the order of a sum depends only on the shapes.
-inline constexpr int64_t kProductThreads = 1 << 18;
-// But no thread gets fewer steps than this.
+// The searches that a thread makes at once.
+inline constexpr int64_t kSearchItems = 1;
+// A group makes more of them, up to this many rounds, while there are still this many groups.
+inline constexpr int64_t kMostSearchRounds = 32;
+inline constexpr int64_t kFewestSearchGroups = 2048;
+inline constexpr int64_t kMostSampleBytes = 16 << 10;
+
+// A product with fewer tiles than this has its depth shared out. It is the same for all devices, so
+// that the order of a sum depends only on the shapes.
+inline constexpr int64_t kProductGroups = 1024;
+// But no share is shorter than this.
 inline constexpr int64_t kShortestStretch = 128;
 // Tiles serve if at least one part in this many of their work is of use.
 inline constexpr int64_t kSparsestTile = 8;
 
+// cuBLAS is slower than a reduction for a batch of matrices that each take fewer multiplications.
+inline constexpr int64_t kTinyProducts = 512;
 // What NVIDIA advises for cuBLAS on Hopper, and more than on earlier GPUs.
 inline constexpr int64_t kGemmWorkspaceBytes = 32 << 20;
 // A batch with several axes takes a library call for each point of all but one. If a call would

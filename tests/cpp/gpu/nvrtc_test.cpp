@@ -67,11 +67,10 @@ TEST_F(Nvrtc, CompilesTheSelectionFamilies) {
       {&kCountDigits, {BFloat16}, {16}},
       {&kMoveByDigit, {Float32, UInt32}, {16, 0}},
       {&kMoveByDigit, {UInt8, UInt64}, {16, 1}},
-      {&kSearch, {Int16}},
-      {&kMultiplyThin, {Complex128, Complex128}, {}, true},
-      {&kMultiplyThin, {Bool, UInt32}},
+      {&kSearch, {Int16}, {2}},
+      {&kMultiplyTiled, {Bool, UInt32}},
       {&kMultiplyTiled, {Float16, Float32}},
-      {&kMultiplyTiled, {UInt64, UInt64}, {}, true},
+      {&kMultiplyTiled, {Complex128, Complex128}, {}, true},
   };
   for (const KernelKey& key : keys)
     EXPECT_TRUE(compile(key, {75, kDriverVersion}).starts_with(kElfMagic)) << to_text(key);

@@ -49,7 +49,7 @@ ISTHMUS_INLINE Int64 read_indices(ISTHMUS_GLOBAL const char* indices, const Args
   return outside;
 }
 
-// `failed` starts as zero.
+// `failed` starts as zero, and may be `error`.
 template <class Args>
 ISTHMUS_INLINE void check_indices(ISTHMUS_GLOBAL const char* indices, ISTHMUS_GLOBAL char* error,
                                   ISTHMUS_GLOBAL char* failed, const Args& arguments,
@@ -58,7 +58,7 @@ ISTHMUS_INLINE void check_indices(ISTHMUS_GLOBAL const char* indices, ISTHMUS_GL
   const Int64 outside = read_indices(indices, arguments, places);
   if (outside == 0) return;
   store<Int64>(error, outside);
-  store<UInt32>(failed, 1);
+  store<Int64>(failed, outside);
 }
 
 // A gather's `status` is the error. A scatter's is the word `failed` of check_indices.
@@ -68,7 +68,7 @@ ISTHMUS_INLINE void look_up(ISTHMUS_GLOBAL char* dst, ISTHMUS_GLOBAL const char*
                             const Args& arguments, ISTHMUS_LOCAL char*) {
   using Index = typename Args::Index;
   using Item = Word<sizeof(T)>;
-  const UInt32 failed = kScatters ? load<UInt32>(status) : 0;
+  const bool failed = kScatters && load<Int64>(status) != 0;
   Int64 places[kItemsPerThread];
   const Int64 outside = read_indices(indices, arguments, places);
   Offsets<Index> offsets[kItemsPerThread];

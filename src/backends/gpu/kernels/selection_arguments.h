@@ -26,8 +26,15 @@ struct LookupHeader {
   Int32 index_bytes;
 };
 
+// Where a sample lies in local memory. The gaps keep probes a power of two apart in different
+// banks.
+ISTHMUS_INLINE constexpr Int32 sample_place(Int32 sample) { return sample + (sample >> 5); }
+
 struct SearchArguments {
   Int64 length, size;
+  Int64 spacing;  // of the samples: each is the last of this many elements
+  Int32 samples;
+  Int32 rounds;  // of items, for each group
   Int32 right;
 };
 
@@ -60,21 +67,6 @@ struct RadixArguments {
   Int32 is_last;
 };
 
-// Products are summed over a stretch of the depth. If there are several, each writes its own sums.
-struct Stretches {
-  Int64 depth, length;
-  Int64 results;  // the elements of the destination
-  UInt32 groups;  // for each stretch
-};
-
-struct ThinProductHeader {
-  AxisList results;  // `to` is in the left operand, and `from` in the right
-  Stretches stretches;
-  Int64 left_step, right_step;  // along the depth, in bytes
-  Int32 lane_bits;              // the binary logarithm of the threads that share a result
-  Int32 lanes_are_neighbours;
-};
-
 constexpr int kProductTileSide = 64;
 constexpr int kProductTileDepth = 16;
 // One step of the depth in local memory, padded so that neighbours lie in different banks.
@@ -90,9 +82,11 @@ struct Factor {
   Int32 reads_along_depth;
 };
 
-struct TiledProductHeader {
+struct ProductHeader {
   AxisList batch;  // `to` is in the left operand, and `from` in the right
-  Stretches stretches;
+  Int64 depth;
+  // A group's share of the depth. If that is not all, each share writes its own sums.
+  Int64 stretch;
   Factor left, right;
 };
 
