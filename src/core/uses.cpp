@@ -56,6 +56,10 @@ std::vector<Use> UseLog::conflicts(Access access) const {
 }
 
 void UseLog::order_before(Queue& queue, Access access) {
+  // A queue is in order, so the usual case needs no list.
+  if (const std::lock_guard lock(log_mutex());
+      entries_.size() == 1 && entries_[0].queue.get() == &queue)
+    return;
   forget_finished_if_crowded();
   for (const Use& use : conflicts(access))
     if (use.queue.get() != &queue) queue.wait_for(*use.queue, use.ticket);

@@ -55,7 +55,7 @@ def check(name, data, layout, axis, device):
     case = str((name, data.shape, layout, axis))
     if name in ("mean", "var", "std"):
         tolerance = 100 * np.finfo(expected.dtype).eps
-        wide = getattr(np, name)(data.astype(np.promote_types(data.dtype, "float64")), axis=axis)
+        wide = getattr(np, name)(data.astype(np.longdouble), axis=axis)
         np.testing.assert_allclose(
             got, wide.astype(expected.dtype), tolerance, err_msg=case, strict=True
         )

@@ -56,32 +56,45 @@ void LinePlan::share(const tuning::Sharing& sharing) {
   const int64_t per_lane = apart ? 1 : launch_.items;
   const int64_t most_lanes = ceil_power(divide_up(lines.along.count, per_lane));
 
+  const auto count_groups = [&](int64_t lanes) {
+    return divide_up(lines.kept.count, kGroupSize / lanes * (launch_.items / per_lane));
+  };
+  const auto count_rounds = [&](int64_t lanes) {
+    return divide_up(lines.along.count, lanes * per_lane);
+  };
+
   // A sub-group reads one stretch of memory. Teams grow beyond that only to fill the device.
   int64_t near = apart ? 1 : std::min(ceil_power(lines_side_by_side()), tuning::kRunOfThreads);
   int64_t lanes = std::min(most_lanes, tuning::kRunOfThreads / near);
-  const auto count_groups = [&] {
-    return divide_up(lines.kept.count, kGroupSize / lanes * (launch_.items / per_lane));
-  };
-  for (; lanes < most_lanes && count_groups() < sharing.groups; lanes *= 2) {
-    if (near * lanes < kGroupSize) continue;
-    if (near <= sharing.shortest_run) break;
-    near /= 2;
+  while (lanes < most_lanes && near * lanes < kGroupSize && count_groups(lanes) < sharing.groups)
+    lanes *= 2;
+
+  // If that is not enough, groups take narrower stretches, or else lines are cut.
+  const int64_t item_bytes = launch_.vector * (leader_ ? itemsize(leader_->dtype) : 1);
+  int64_t narrowing = 1;
+  while (near / narrowing * item_bytes > sharing.shortest_run_bytes &&
+         lanes * narrowing < most_lanes && count_groups(lanes * narrowing) < sharing.groups)
+    narrowing *= 2;
+  const int64_t bytes_in_flight =
+      count_groups(lanes * narrowing) * kGroupSize * launch_.items * item_bytes;
+  const bool cuts = !launch_.is_tiny() && bytes_in_flight < sharing.fewest_bytes &&
+                    count_rounds(lanes * narrowing) >= tuning::kFewestRoundsToCut;
+  if (!cuts) {
+    near /= narrowing;
+    lanes *= narrowing;
   }
-  const int64_t groups = count_groups();
+
+  const int64_t groups = count_groups(lanes);
   if (groups > INT32_MAX)
     fail(ValueError, "{} results are more than one kernel can make. Work in parts.",
          lines.kept.count);
-
-  const int64_t round = lanes * per_lane;
-  const int64_t rounds = divide_up(lines.along.count, round);
-  int64_t rounds_per_part = rounds;
-  if (!launch_.is_tiny() && groups < sharing.fewest_whole && rounds >= tuning::kFewestRoundsToCut)
-    rounds_per_part =
-        std::max(divide_up(rounds, sharing.parted_groups / groups), tuning::kFewestRoundsInPart);
+  const int64_t rounds = count_rounds(lanes);
+  const int64_t parts = cuts ? std::max<int64_t>(sharing.parted_groups / groups, 1) : 1;
+  const int64_t rounds_per_part = std::max(divide_up(rounds, parts), tuning::kFewestRoundsInPart);
   lines.crew = {log2_of(near), log2_of(near * lanes)};
   lines.groups_per_part = groups;
   lines.parts = divide_up(rounds, rounds_per_part);
-  lines.items_per_part = rounds_per_part * round;
+  lines.items_per_part = rounds_per_part * lanes * per_lane;
 }
 
 }  // namespace isthmus::gpu

@@ -62,11 +62,8 @@ void map_blocks(GpuQueue& queue, const MapTask& task, ProgramLaunch& launch) {
   const int64_t vectors = choose_vectors(launch, task.outputs[0], side, header);
   launch.items = launch.vector > 1 ? launch.vector : std::min<int64_t>(launch.most_copies, 2);
 
-  // A tile is square, unless that would leave many of its threads without a block.
-  constexpr int64_t kRun = 1 << kernels::kBlockRunBits;
-  const int64_t tallest =
-      std::max(tuning::kTileRows, kGroupSize / std::max(kRun, ceil_power(vectors)));
-  const int64_t high = std::min(ceil_power(divide_up(header.rows, launch.items)), tallest);
+  const int64_t high = std::min<int64_t>(ceil_power(divide_up(header.rows, launch.items)),
+                                         kGroupSize >> kernels::kBlockRunBits);
   const int64_t wide = kGroupSize / high;
   header.row_bits = log2_of(high);
 

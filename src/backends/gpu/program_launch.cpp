@@ -69,7 +69,7 @@ int64_t ProgramLaunch::longest_vector(int axis) const {
   return std::min(kernels::kVectorBytes / size, most_copies);
 }
 
-int64_t ProgramLaunch::items_for(int64_t bytes) const {
+int64_t ProgramLaunch::items_for(int64_t bytes, int64_t most_items) const {
   int64_t loaded = 0;
   for (const Operand& input : inputs()) {
     // What is broadcast comes from the cache.
@@ -79,7 +79,7 @@ int64_t ProgramLaunch::items_for(int64_t bytes) const {
     if (streams) loaded += vector * itemsize(input.dtype);
   }
   const int64_t wanted = divide_up(bytes, loaded > 0 ? loaded : kernels::kVectorBytes);
-  return std::min({ceil_power(wanted), tuning::kMostItems, most_copies / vector});
+  return std::min({ceil_power(wanted), most_items, most_copies / vector});
 }
 
 void ProgramLaunch::add_axis(int axis, int64_t count, int64_t unit) {

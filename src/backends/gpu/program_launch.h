@@ -29,7 +29,7 @@ class ProgramLaunch {
   // not too long.
   int64_t longest_vector(int axis) const;
   // The items that a thread needs, to have this many bytes of loads in flight.
-  int64_t items_for(int64_t bytes) const;
+  int64_t items_for(int64_t bytes, int64_t most_items = tuning::kMostItems) const;
   // How often the Expression may be written out in one kernel.
   int64_t most_copies = 1;
   bool outputs_weigh = true;  // whether they too limit a vector's length

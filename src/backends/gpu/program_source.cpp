@@ -118,6 +118,14 @@ class ProgramWriter {
     }
   }
 
+  // Whether the sign of a NaN can decide a result.
+  bool shows_signs() const {
+    return std::ranges::any_of(nodes_, [](const Node& node) {
+      return node.kind == Node::Apply &&
+             (node.operation == Operation::SignBit || node.operation == Operation::CopySign);
+    });
+  }
+
   std::string value_of(const Node& node) const {
     const NodeId first = node.arguments[0];
     switch (node.kind) {
@@ -127,8 +135,8 @@ class ProgramWriter {
         return text("unpack<{}>(arguments.words[{}], arguments.words[{}])", type_name(node.dtype),
                     2 * first, 2 * first + 1);
       case Node::Cast:
-        return text("convert<{}, {}>(n{})", type_name(node.dtype), type_name(nodes_[first].dtype),
-                    first);
+        return text("{}<{}, {}>(n{})", shows_signs() ? "convert" : "convert_number",
+                    type_name(node.dtype), type_name(nodes_[first].dtype), first);
       case Node::Apply: break;
     }
     std::string call = std::string(info(node.operation).functor) + "()(";

@@ -5,6 +5,26 @@
 namespace isthmus::gpu {
 namespace {
 
+// Memory is slow to take a sector in pieces, so this chooses by how the stores fall.
+void choose_items(ProgramLaunch& launch, LinePlan& plan, const Operand& dst, int64_t value_bytes) {
+  const int last = launch.shape().size() - 1;
+  if (plan.course == kernels::kAcross) {
+    const bool is_narrow =
+        std::abs(dst.strides[last]) * itemsize(dst.dtype) < tuning::kNarrowestScannedBytes;
+    if (is_narrow || dst.strides[last] % launch.vector != 0) launch.vector = 1;
+    if (is_narrow) plan.course = kernels::kAlong;
+  }
+  const int64_t most =
+      std::max<int64_t>(tuning::kMostScannedBytes / (launch.vector * value_bytes), 1);
+  if (plan.course == kernels::kAcross)
+    launch.items = launch.items_for(tuning::kColumnScanBytesInFlight,
+                                    std::min(most, tuning::kMostColumnScanItems));
+  else if (const int64_t items =
+               launch.items_for(tuning::kRowScanBytesInFlight, std::min(most, tuning::kMostItems));
+           launch.items_along(last) > items)
+    launch.items = items;
+}
+
 // Writes, for each part of each line but the last, the total up to its end. `totals` has the Task's
 // axes, of which the last counts the parts.
 void total_parts(GpuQueue& queue, const ScanTask& task, int64_t parts, int64_t part_length,
@@ -38,11 +58,8 @@ void execute(GpuQueue& queue, const ScanTask& task) {
   ProgramLaunch launch(task.shape, task.expression, {&task.dst, 1});
   launch.set_reduction(task.reduction);
   LinePlan plan(launch, last, &task.dst);
+  choose_items(launch, plan, task.dst, itemsize(dtype));
   const bool across = plan.course == kernels::kAcross;
-  launch.items = std::min(
-      launch.items_for(across ? tuning::kColumnScanBytesInFlight : tuning::kRowScanBytesInFlight),
-      std::max<int64_t>(tuning::kMostScannedBytes / (launch.vector * itemsize(dtype)), 1));
-  if (launch.items_along(last) <= launch.items && !across) launch.items = 1;
   plan.list_axes(true);
   plan.share(tuning::kScanSharing);
 

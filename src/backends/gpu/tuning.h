@@ -35,11 +35,14 @@ inline constexpr int64_t kSquaresAcross[] = {1, 2, 2};
 inline constexpr int64_t kSquaresDown[] = {1, 1, 2};
 
 // The bytes that a thread loads at a time, in at most so many items.
-inline constexpr int64_t kMapBytesInFlight = 32;
+inline constexpr int64_t kMapBytesInFlight = 16;
 inline constexpr int64_t kReduceBytesInFlight = 64;
 inline constexpr int64_t kRowScanBytesInFlight = 64;
 inline constexpr int64_t kColumnScanBytesInFlight = 128;
 inline constexpr int64_t kMostItems = 8;
+inline constexpr int64_t kMostColumnScanItems = 16;
+// A scan takes columns as vectors from this width on, unless their rows are misaligned.
+inline constexpr int64_t kNarrowestScannedBytes = 32;
 // What a thread of a scan holds at a time, once widened.
 inline constexpr int64_t kMostScannedBytes = 128;
 // Misaligned vectors of larger items are read an element at a time.
@@ -47,11 +50,9 @@ inline constexpr int64_t kLargestShiftedItem = 2;
 // A row that starts or ends within a vector has at least this many.
 inline constexpr int64_t kFewestRaggedVectors = 8;
 
-// A Map with a transposed operand: its shortest rows, a block's side, and a tile's height in
-// blocks.
+// A Map with a transposed operand: its shortest rows, and a block's side.
 inline constexpr int64_t kFewestBlockColumns = 16;
 inline constexpr int64_t kLongestBlockSide = 4;
-inline constexpr int64_t kTileRows = 16;
 
 // Neighbouring threads that should read neighbouring items.
 inline constexpr int64_t kRunOfThreads = 32;
@@ -61,13 +62,13 @@ inline constexpr int64_t kMostLines = 8;
 // How a reduction or a scan fills the device. These are not taken from the device, because they
 // decide how results are rounded.
 struct Sharing {
-  int64_t groups;         // teams grow until there are this many groups,
-  int64_t shortest_run;   // even if only this many threads are then left side by side
-  int64_t fewest_whole;   // with fewer groups than this, lines are cut into parts
-  int64_t parted_groups;  // to make this many
+  int64_t groups;              // teams grow until there are this many groups,
+  int64_t shortest_run_bytes;  // even if each then reads only this much side by side
+  int64_t fewest_bytes;        // with less in flight over all groups, lines are cut into parts
+  int64_t parted_groups;       // to make up to this many
 };
-inline constexpr Sharing kReduceSharing = {2048, 32, 512, 2048};
-inline constexpr Sharing kScanSharing = {1024, 8, 128, 2048};
+inline constexpr Sharing kReduceSharing = {2048, 512, 4 << 20, 528};
+inline constexpr Sharing kScanSharing = {2048, 128, 4 << 20, 2048};
 // Cutting costs more launches. In a round, each thread of a team takes its items once.
 inline constexpr int64_t kFewestRoundsToCut = 8;
 inline constexpr int64_t kFewestRoundsInPart = 2;

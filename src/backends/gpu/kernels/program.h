@@ -70,18 +70,31 @@ ISTHMUS_INLINE T unpack(UInt64 low, UInt64 high = 0) {
   return bit_cast<T, Several<UInt64, 2>>({{low, high}});
 }
 
+// `convert`, except that a NaN may lose its sign and payload, which float16 takes time to keep.
+template <class To, class From>
+ISTHMUS_INLINE To convert_number(From x) {
+#ifdef ISTHMUS_NATIVE_FLOAT16
+  if constexpr (kSame<From, Float16> && kSame<To, float>)
+    return native_widen(x);
+  else if constexpr (kSame<From, float> && kSame<To, Float16>)
+    return native_narrow(x);
+  else
+#endif
+    return convert<To, From>(x);
+}
+
 // The kBytes that start `shift` bytes into two words.
 template <int kBytes>
 ISTHMUS_INLINE Several<UInt32, kBytes / 4> shifted(Word<kBytes> low, Word<kBytes> high,
                                                    Int32 shift) {
   constexpr int kWords = kBytes / 4;
   auto both = bit_cast<Several<UInt32, 2 * kWords>, Several<Word<kBytes>, 2>>({{low, high}});
+  if constexpr (kWords == 4) {
 #pragma unroll
-  for (int words = kWords / 2; words > 0; words /= 2) {
-#pragma unroll
-    for (int i = 0; i < kWords + words; ++i)
-      both.at[i] = shift & (4 * words) ? both.at[i + words] : both.at[i];
+    for (int i = 0; i < 6; ++i) both.at[i] = shift & 8 ? both.at[i + 2] : both.at[i];
   }
+#pragma unroll
+  for (int i = 0; i <= kWords; ++i) both.at[i] = shift & 4 ? both.at[i + 1] : both.at[i];
   Several<UInt32, kWords> result;
 #pragma unroll
   for (int i = 0; i < kWords; ++i)

@@ -129,7 +129,7 @@ ISTHMUS_INLINE void reduce(Program& program, const Args& arguments, ISTHMUS_LOCA
 #pragma unroll
   for (int line = 0; line < kLines; ++line)
     program.y0.values[line % kHomes].at[line / kHomes] =
-        convert<typename Program::Output, typename Reducer::Result>(
+        convert_number<typename Program::Output, typename Reducer::Result>(
             Reducer::result(states.at[line], header.divisor));
   if (kCourse == kAcross) bound<kVector>(arguments, true, homes.at[0]);
 #pragma unroll

@@ -16,14 +16,14 @@ struct Samples {
   bool exist[kSize];
 };
 
-template <class T, class Functor, int kCount>
-ISTHMUS_INLINE T pairwise(Several<T, kCount> terms, Functor combine) {
-#pragma unroll
-  for (int half = kCount / 2; half > 0; half /= 2) {
-#pragma unroll
-    for (int i = 0; i < half; ++i) terms.at[i] = combine(terms.at[2 * i], terms.at[2 * i + 1]);
-  }
-  return terms.at[0];
+// Recursion, because a loop over the levels is not always unrolled, which spills the terms.
+template <class T, class Functor, int kCount, int kFirst = 0, class Terms>
+ISTHMUS_INLINE T pairwise(const Terms& terms) {
+  if constexpr (kCount == 1)
+    return terms.at[kFirst];
+  else
+    return Functor{}(pairwise<T, Functor, kCount / 2, kFirst>(terms),
+                     pairwise<T, Functor, kCount / 2, kFirst + kCount / 2>(terms));
 }
 
 template <class T>
@@ -89,7 +89,7 @@ struct Fold {
       terms.at[i] = samples.values[i];
       if (!samples.exist[i]) terms.at[i] = start();
     }
-    return pairwise<T>(terms, Fold{});
+    return pairwise<T, Fold, AnySamples::kCount>(terms);
   }
 
   template <class AnySamples>
@@ -197,12 +197,11 @@ struct Spread {
   }
 
   ISTHMUS_INLINE State operator()(State a, State b) const {
-    if (a.count == 0) return b;
-    if (b.count == 0) return a;
     const T count = a.count + b.count;
-    const T gap = (b.pivot - a.pivot) + (b.offset - a.offset);
-    const T move = gap * (b.count / count);
-    return {count, a.pivot, a.offset + move, a.squares + (b.squares + gap * move * a.count)};
+    const T pivot = a.count == 0 ? b.pivot : a.pivot;
+    const T gap = (b.pivot - pivot) + (b.offset - a.offset);
+    const T move = gap * (b.count / (count == 0 ? T(1) : count));
+    return {count, pivot, a.offset + move, a.squares + (b.squares + gap * (move * a.count))};
   }
 
   template <class AnySamples>
@@ -215,13 +214,13 @@ struct Spread {
       terms.at[i] = samples.exist[i] ? samples.values[i] - pivot : T(0);
       count += samples.exist[i];
     }
-    const T offset = pairwise<T>(terms, Add{}) / count;
+    const T offset = pairwise<T, Add, AnySamples::kCount>(terms) / count;
 #pragma unroll
     for (int i = 0; i < AnySamples::kCount; ++i) {
       const T distance = samples.exist[i] ? terms.at[i] - offset : T(0);
       terms.at[i] = distance * distance;
     }
-    return Spread{}(running, {count, pivot, offset, pairwise<T>(terms, Add{})});
+    return Spread{}(running, {count, pivot, offset, pairwise<T, Add, AnySamples::kCount>(terms)});
   }
 };
 

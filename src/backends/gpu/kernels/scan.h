@@ -75,7 +75,7 @@ ISTHMUS_INLINE void scan(Program& program, const Args& arguments, ISTHMUS_LOCAL 
 #pragma unroll
       for (int i = 0; i < kLength; ++i)
         program.y0.values[kIsAcross ? i : run].at[kIsAcross ? run : i] =
-            convert<typename Program::Output, T>(Reducer{}(before, values[run][i]));
+            convert_number<typename Program::Output, T>(Reducer{}(before, values[run][i]));
     }
     program.write(arguments, points);
   }
