@@ -1,7 +1,7 @@
 """Times copies and small calls on a SYCL device beside dpnp, and the host back end beside both.
 
 All three work on the very same values. Each library on the device has arrays of its own, and the
-host back end has NumPy's.
+host back end views NumPy's.
 """
 
 from __future__ import annotations
