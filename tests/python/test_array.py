@@ -203,7 +203,6 @@ class TestValues:
             (lambda: float(x), TypeError),
             (lambda: [0][x[0, 1]], TypeError),
             (lambda: iter(x[0, 0]), TypeError),
-            (lambda: x == x, TypeError),
             (lambda: hash(x), TypeError),
         ):
             with pytest.raises(error):

@@ -84,6 +84,7 @@ GpuDevice& GpuBackend::device(int32_t ordinal) {
 std::vector<Device*> GpuBackend::guests() {
   std::vector<Device*> met;
   const std::lock_guard lock(mutex_);
+  met.reserve(guests_.size());
   for (const auto& [ordinal, guest] : guests_) met.push_back(guest);
   return met;
 }
