@@ -65,6 +65,7 @@ struct Pow {
         if (y < 0) return x != 1 && x != -1 ? T(0) : y % 2 == 0 ? T(1) : x;
       }
       Bits product = 1;
+      // NOLINTNEXTLINE(bugprone-signed-char-misuse): Int8 is a number
       for (auto factor = Bits(x), count = Bits(y); count != 0; count /= 2, factor *= factor)
         product *= count % 2 != 0 ? factor : 1;
       return T(product);

@@ -28,10 +28,22 @@ ISTHMUS_INLINE bool is_finite(Complex<T> z) {
   return is_finite(z.real) & is_finite(z.imag);
 }
 
+// GCC 12 fuses a vector of complex products even where told not to contract, which would make a
+// value depend on the instruction set and on its place in the array.
+template <class T>
+ISTHMUS_INLINE T rounded_product(T x, T y) {
+#if defined(ISTHMUS_ON_CPU) && !defined(__clang__) && __GNUC__ >= 12
+  return __builtin_assoc_barrier(x * y);
+#else
+  return x * y;
+#endif
+}
+
 // The plain formula, as in NumPy: it does not recover an infinity from NaNs, as C's does.
 template <class T>
 ISTHMUS_INLINE Complex<T> multiply(Complex<T> z, Complex<T> w) {
-  return {z.real * w.real - z.imag * w.imag, z.real * w.imag + z.imag * w.real};
+  return {rounded_product(z.real, w.real) - rounded_product(z.imag, w.imag),
+          rounded_product(z.real, w.imag) + rounded_product(z.imag, w.real)};
 }
 
 // What moves z away from the two ends of the range, so that its parts add up with full precision.
