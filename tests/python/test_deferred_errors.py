@@ -72,12 +72,12 @@ def test_one_bad_index_stops_the_whole_assignment(x, count):
 
 
 def test_an_error_outlives_its_arrays_queue_and_many_later_lookups(x):
+    good = on(x, [1])
     side = x.to_device(ix.Queue(x.device))
     side[on(side, [10])]
     del side
     gc.collect()
     ix.empty_cache()
-    good = on(x, [1])
     for _ in range(1100):
         x[good]
     with pytest.raises(IndexError, match="index 10"):

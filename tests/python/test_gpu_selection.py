@@ -27,7 +27,7 @@ def small_integers(rng, shape, dtype):
 # Around the longest row that is counted, a tile, and a band of tiles.
 @pytest.mark.parametrize(
     "shape",
-    [(1030, 1), (70, 32), (130, 33), (3, 2048), (2, 4096), (3, 4097), (1, 16384), (2, 20001)],
+    [(1030, 1), (70, 32), (130, 33), (3, 2048), (2, 4096), (3, 4097), (1, 20480), (2, 21001)],
     ids=str,
 )
 @pytest.mark.parametrize("descending", [False, True])
@@ -51,9 +51,14 @@ def test_long_sort_with_each_number_of_passes(gpu, rng, dtype):
     limits = np.iinfo(dtype)
     data = rng.integers(limits.min, limits.max, 13000, dtype, endpoint=True)
     data[-40:] = limits.max  # as the padding of the last tile is
-    x = ix.asarray(data, device=gpu)
-    assert_equal(ix.argsort(x), np.argsort(data, stable=True))
-    for got, expected in zip(ix.unique_all(x), np.unique_all(data), strict=True):
+    assert_equal(ix.argsort(ix.asarray(data, device=gpu)), np.argsort(data, stable=True))
+
+
+def test_long_sort_of_values_and_positions_together(cuda, rng):
+    data = rng.integers(-999, 999, 13000)
+    for got, expected in zip(
+        ix.unique_all(ix.asarray(data, device=cuda)), np.unique_all(data), strict=True
+    ):
         assert_equal(got, expected)
 
 
@@ -121,15 +126,22 @@ def check_product(left, right, device, layout=LAYOUTS["dense"]):
 
 @pytest.mark.parametrize("shapes", PRODUCTS.values(), ids=PRODUCTS)
 @pytest.mark.parametrize("layout", LAYOUTS.values(), ids=LAYOUTS)
-@pytest.mark.parametrize("dtype", ["int16", "complex64"])
-def test_each_way_to_multiply(gpu, rng, shapes, layout, dtype):
-    check_product(*(small_integers(rng, shape, dtype) for shape in shapes), gpu, layout)
+def test_each_way_to_multiply(gpu, rng, shapes, layout):
+    check_product(*(small_integers(rng, shape, "int16") for shape in shapes), gpu, layout)
 
 
-@pytest.mark.parametrize("dtype", ["float16", "float32", "float64", "complex128"])
-@pytest.mark.parametrize("shapes", PRODUCTS.values(), ids=PRODUCTS)
-def test_each_type_of_cublas(cuda, rng, shapes, dtype):
-    check_product(*(small_integers(rng, shape, dtype) for shape in shapes), cuda)
+@pytest.mark.parametrize("dtype", ["bool", "float16", "complex64"])
+def test_shares_of_the_depth_are_summed_in_the_wider_type(gpu, rng, dtype):
+    shapes = PRODUCTS["tiles with a shared depth"]
+    sparse = (small_integers(rng, shape, dtype) * (rng.random(shape) < 0.03) for shape in shapes)
+    check_product(*sparse, gpu)
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64", "complex64", "complex128"])
+@pytest.mark.parametrize("layout", LAYOUTS.values(), ids=LAYOUTS)
+def test_each_type_and_layout_of_cublas(cuda, rng, dtype, layout):
+    for shapes in PRODUCTS.values():
+        check_product(*(small_integers(rng, shape, dtype) for shape in shapes), cuda, layout)
 
 
 def test_large_crossed_batches_take_several_library_calls(cuda, rng):
@@ -200,5 +212,6 @@ def test_sort_past_int32(huge):
 def test_floating_products_past_int32(huge):
     x = huge.astype("float16")
     assert float(x @ x) == 14
+    assert_equal((x[:, None] @ x[:1, None])[-2:], [[3], [6]], "float16")
     tall = x[3:].reshape(-1, 8) @ ix.ones((8, 8), dtype="float16", device=x.device)
     assert_equal(tall[-2:], [[0] * 8, [3] * 8], "float16")

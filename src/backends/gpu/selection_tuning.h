@@ -11,9 +11,10 @@ inline constexpr int64_t kLongestCountedRow = 32;
 inline constexpr int64_t kCountedItems = 4;
 // Each thread's items where a group sorts whole rows by radix.
 inline constexpr int64_t kShortRowItems = 16;
-// The same for long rows: at most this many, in at most this many bytes.
-inline constexpr int64_t kMostLongRowItems = 16;
-inline constexpr int64_t kLongRowBytesPerThread = 144;
+// The same for long rows. If positions go with the values, as many as local memory holds.
+inline constexpr int64_t kLongRowItems = 16;
+inline constexpr int64_t kMostPositionedItems = 20;
+inline constexpr int64_t kPositionedBytes = 160;
 // The tiles whose digits one group counts. Fewer make the running sum longer.
 inline constexpr int64_t kTilesPerBand = 4;
 

@@ -16,7 +16,9 @@ using kernels::kRankingBytes;
 
 // A tile's rows must be told apart by one digit, and a band's counts must fit 16 bits.
 static_assert(tuning::kShortRowItems * kGroupSize / tuning::kLongestCountedRow <= kDigits);
-static_assert(tuning::kTilesPerBand * tuning::kMostLongRowItems * kGroupSize <= UINT16_MAX);
+static_assert(tuning::kTilesPerBand *
+                  std::max(tuning::kLongRowItems, tuning::kMostPositionedItems) * kGroupSize <=
+              UINT16_MAX);
 
 // The type that the kernels see, and the bits that they invert in its keys.
 struct Keys {
@@ -75,7 +77,8 @@ void sort_long_rows(GpuQueue& queue, const SortTask& task) {
   const DType place = task.rows * task.length <= UINT32_MAX ? DType::UInt32 : DType::UInt64;
   const int64_t item_bytes = keys.size + (task.positions ? itemsize(place) : 0);
   const int64_t items =
-      std::min(tuning::kMostLongRowItems, tuning::kLongRowBytesPerThread / item_bytes);
+      task.positions ? std::min(tuning::kPositionedBytes / item_bytes, tuning::kMostPositionedItems)
+                     : tuning::kLongRowItems;
   const int64_t tile = items * kGroupSize;
   const int64_t tiles = divide_up(task.length, tile);
   const int64_t bands = divide_up(tiles, tuning::kTilesPerBand);
