@@ -1,4 +1,4 @@
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 target_sources(isthmus PRIVATE ${sources})
 
 set(functors ${PROJECT_SOURCE_DIR}/src/kernels)

@@ -1,6 +1,6 @@
 // Compiles every kernel family with the real NVRTC, which needs no GPU.
+#include "backends/gpu/compute/program_source.h"
 #include "backends/gpu/launch.h"
-#include "backends/gpu/program_source.h"
 #include "backends/gpu/selection_families.h"
 #include "drivers/cuda/compiler.h"
 #include "drivers/cuda/cuda_driver.h"

@@ -68,15 +68,21 @@ TEST_P(Programs, WriteSeveralOutputsOfALongProgram) {
 TEST_P(Programs, AreScannedInParts) {
   constexpr int64_t kLength = 50'001;
   constexpr int64_t kFar = int64_t{1} << 20;
-  const Node nodes[] = {{Node::Load, Int64}, {Node::Constant, Int64}, apply(Operation::Multiply, 0, 1),
-                        {Node::Index, Int64, {}, 0, {1}}, apply(Operation::Add, 2, 3)};
+  const Node nodes[] = {{Node::Load, Int64},
+                        {Node::Constant, Int64},
+                        apply(Operation::Multiply, 0, 1),
+                        {Node::Index, Int64, {}, 0, {1}},
+                        apply(Operation::Add, 2, 3)};
   const Scalar constants[] = {Scalar(int64_t{-3})};
   std::vector<int64_t> x(kLength);
   std::iota(x.begin(), x.end(), 1);
   const BufferPtr source = upload(x);
   const BufferPtr result = upload(x);
-  Operand inputs[] = {{source->data(), Int64, {0, 1}, source.get()}, {nullptr, Int64, {0, kFar}, nullptr, 5}};
-  queue().submit(ScanTask{Reduction::Sum, {1, kLength}, {nodes, inputs, constants},
+  Operand inputs[] = {{source->data(), Int64, {0, 1}, source.get()},
+                      {nullptr, Int64, {0, kFar}, nullptr, 5}};
+  queue().submit(ScanTask{Reduction::Sum,
+                          {1, kLength},
+                          {nodes, inputs, constants},
                           {result->data(), Int64, {kLength, 1}, result.get()}});
 
   for (int64_t i = 0, total = 0; i < kLength; ++i) x[i] = total += x[i] * -3 + 5 + i * kFar;

@@ -1,5 +1,5 @@
 // What a generated Program is made of: the points at which a thread evaluates it, and a Reader or a
-// Writer for each operand. See program_source.cpp.
+// Writer for each operand. See compute/program_source.cpp.
 #pragma once
 
 #include "backends/gpu/kernels/common.h"

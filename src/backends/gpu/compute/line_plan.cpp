@@ -1,4 +1,4 @@
-#include "backends/gpu/line_plan.h"
+#include "backends/gpu/compute/line_plan.h"
 
 #include <cstdlib>
 

@@ -1,4 +1,4 @@
-#include "backends/gpu/program_source.h"
+#include "backends/gpu/compute/program_source.h"
 
 #include <cstring>
 #include <vector>

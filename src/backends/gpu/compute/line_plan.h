@@ -2,7 +2,7 @@
 // operations, so it looks at shapes, strides and types, but never at addresses or the device.
 #pragma once
 
-#include "backends/gpu/program_launch.h"
+#include "backends/gpu/compute/program_launch.h"
 
 namespace isthmus::gpu {
 

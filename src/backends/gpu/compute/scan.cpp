@@ -1,6 +1,6 @@
 // Choosing how a ScanTask is walked: see kernels/scan.h.
+#include "backends/gpu/compute/line_plan.h"
 #include "backends/gpu/execute.h"
-#include "backends/gpu/line_plan.h"
 
 namespace isthmus::gpu {
 namespace {
@@ -14,15 +14,18 @@ void choose_items(ProgramLaunch& launch, LinePlan& plan, const Operand& dst, int
     if (is_narrow || dst.strides[last] % launch.vector != 0) launch.vector = 1;
     if (is_narrow) plan.course = kernels::kAlong;
   }
+  const int64_t length = launch.items_along(last);
   const int64_t most =
       std::max<int64_t>(tuning::kMostScannedBytes / (launch.vector * value_bytes), 1);
-  if (plan.course == kernels::kAcross)
-    launch.items = launch.items_for(tuning::kColumnScanBytesInFlight,
-                                    std::min(most, tuning::kMostColumnScanItems));
-  else if (const int64_t items =
-               launch.items_for(tuning::kRowScanBytesInFlight, std::min(most, tuning::kMostItems));
-           launch.items_along(last) > items)
-    launch.items = items;
+  if (plan.course == kernels::kAcross) {
+    launch.items =
+        launch.items_for(tuning::kColumnScanBytesInFlight,
+                         std::min({most, tuning::kMostColumnScanItems, ceil_power(length)}));
+    return;
+  }
+  launch.items =
+      launch.items_for(tuning::kRowScanBytesInFlight, std::min(most, tuning::kMostItems));
+  if (length <= launch.items) launch.items = 1;  // or one lane would have the whole line
 }
 
 // Writes, for each part of each line but the last, the total up to its end. `totals` has the Task's

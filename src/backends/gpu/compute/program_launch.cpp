@@ -1,4 +1,4 @@
-#include "backends/gpu/program_launch.h"
+#include "backends/gpu/compute/program_launch.h"
 
 #include <cstdlib>
 

@@ -4,8 +4,8 @@
 
 #include <bit>
 
+#include "backends/gpu/compute/program_source.h"
 #include "backends/gpu/dispatch.h"
-#include "backends/gpu/program_source.h"
 #include "backends/gpu/tuning.h"
 #include "core/layout.h"
 

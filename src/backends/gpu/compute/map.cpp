@@ -1,6 +1,6 @@
 // Choosing how a MapTask is walked: see kernels/map.h.
+#include "backends/gpu/compute/program_launch.h"
 #include "backends/gpu/execute.h"
-#include "backends/gpu/program_launch.h"
 
 namespace isthmus::gpu {
 namespace {

@@ -1,6 +1,6 @@
 // Choosing how a ReduceTask is walked: see kernels/reduce.h.
+#include "backends/gpu/compute/line_plan.h"
 #include "backends/gpu/execute.h"
-#include "backends/gpu/line_plan.h"
 
 namespace isthmus::gpu {
 namespace {
