@@ -91,6 +91,17 @@ def test_rows_move_in_the_widest_items_that_their_alignment_allows(gpu, rng, wid
     assert_equal(x, data)
 
 
+def test_lookup_with_more_axes_than_the_narrow_kernel_has_room_for(gpu, rng):
+    data = rng.integers(0, 256, (2,) * 12, "uint8")
+    x = ix.asarray(data, device=gpu, copy=True)
+    indices = ix.asarray([1, 0], device=gpu)
+    turned = ix.permute_dims(x, tuple(range(11, -1, -1)))
+    taken = turned[indices]
+    assert_equal(taken, data.T[::-1])
+    turned[indices] = taken + 1
+    assert_equal(x, data + 1)
+
+
 # Around the number of samples that a group takes.
 @pytest.mark.parametrize("length", [1, 2, 255, 256, 257, 769, 5000])
 @pytest.mark.parametrize("side", ["left", "right"])
