@@ -9,6 +9,7 @@ namespace isthmus::host::isa {
 namespace {
 
 constexpr int64_t kGroup = 64;
+constexpr int kLongRun = 16;  // items that are copied faster together than one by one
 
 ISTHMUS_LOOP_INLINE uint64_t true_bits(const std::byte* mask) {
 #if defined(__AVX512BW__)
@@ -47,12 +48,16 @@ int64_t compact_items(const Compaction& compaction) {
   for (int64_t first = 0; first < size; first += kGroup) {
     uint64_t bits = true_bits(mask + first, size - first);
     if (bits == 0) continue;
-    while (std::popcount(bits) > room) bits &= bits - 1;
+    while (std::popcount(bits) > room) bits ^= std::bit_floor(bits);
     room -= std::popcount(bits);
-    if (HasMemory && ~bits == 0 && step == Bytes) {
-      std::memcpy(dst, src + first * Bytes, kGroup * Bytes);
-      dst += kGroup * Bytes;
-      continue;
+    const int runs = std::popcount(bits & ~(bits << 1));
+    if (HasMemory && step == Bytes && runs * kLongRun <= std::popcount(bits)) {
+      for (; bits != 0; bits &= bits + (bits & -bits)) {
+        const int start = std::countr_zero(bits);
+        const int64_t bytes = std::countr_one(bits >> start) * Bytes;
+        std::memcpy(dst, src + (first + start) * Bytes, bytes);
+        dst += bytes;
+      }
     }
     for (; bits != 0; bits &= bits - 1, dst += Bytes) {
       const int64_t offset = (first + std::countr_zero(bits)) * step;

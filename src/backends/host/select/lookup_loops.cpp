@@ -36,11 +36,33 @@ template <Direction Way>
   std::memcpy(Way == Gather ? direct : table, Way == Gather ? table : direct, bytes);
 }
 
+// The usual row, in half the instructions: dense on every side, with no negative index. Returns the
+// number of items before the first that needs more care.
+template <Direction Way, class Index, int64_t Bytes>
+int64_t move_plain_items(std::byte* direct, std::byte* table, const std::byte* indices,
+                         int64_t count, uint64_t length) {
+#pragma GCC unroll 4
+  for (int64_t i = 0; i < count; ++i) {
+    const uint64_t place = read_index<Index>(indices + i * sizeof(Index));
+    if (place >= length) [[unlikely]]
+      return i;
+    move<Way>(direct + i * Bytes, table + place * Bytes, Bytes);
+  }
+  return count;
+}
+
 template <Direction Way, class Index, int64_t Bytes, bool Prefetching, bool OwnsAll>
 std::optional<int64_t> move_items_with(const LookupPlane& given) {
   constexpr int64_t kAhead = 48;    // enough to hide a miss that goes to memory
   const LookupPlane plane = given;  // a copy, which no store can be thought to change
   const LookupAxis& inner = plane.inner;
+  const bool is_plain = !Prefetching && inner.length >= 8 && inner.direct == Bytes &&
+                        inner.table == 0 && inner.indices == sizeof(Index) &&
+                        plane.table_step == Bytes;
+  // Where each row reads most lines of a table of its own, they come faster in order.
+  const int64_t table_bytes = plane.table_length * Bytes;
+  const bool sweeps =
+      is_plain && plane.outer.table != 0 && table_bytes <= inner.length * kLineBytes;
   std::byte discarded[Bytes];
   const auto target = [&](const std::byte* table, uint64_t place) {
     std::byte* found = address_of(table, place, plane.table_step);
@@ -49,9 +71,19 @@ std::optional<int64_t> move_items_with(const LookupPlane& given) {
   };
   for (int64_t row = 0; row < plane.outer.length; ++row) {
     std::byte* direct = plane.direct + row * plane.outer.direct;
-    const std::byte* table = plane.table + row * plane.outer.table;
+    std::byte* table = plane.table + row * plane.outer.table;
     const std::byte* indices = plane.indices + row * plane.outer.indices;
-    for (int64_t left = inner.length; left > 0; --left) {
+    int64_t left = inner.length;
+    if (is_plain) {
+      for (int64_t at = 0; sweeps && at < table_bytes; at += kLineBytes)
+        __builtin_prefetch(table + at);
+      const int64_t done =
+          move_plain_items<Way, Index, Bytes>(direct, table, indices, left, plane.table_length);
+      direct += done * Bytes;
+      indices += done * sizeof(Index);
+      left -= done;
+    }
+    for (; left > 0; --left) {
       if (Prefetching && left > kAhead) {
         const int64_t later = load<Index>(indices + kAhead * inner.indices);
         __builtin_prefetch(

@@ -14,20 +14,47 @@
 namespace isthmus::host {
 namespace {
 
-constexpr int64_t kBatch = 32;
+constexpr int64_t kBatch = 64;
+
+// A little under half, or the probes of a length such as 2^20 would all fall in one set of the
+// cache.
+int64_t stride_within(int64_t open) { return open / 2 - open / 128; }
 
 // How many sorted elements come before each value, by the hardware's comparison.
 template <class T, bool Right>
 void search_batch(const SearchTask& task, const T* values, int64_t* places, int64_t count) {
   const std::byte* sorted = task.sorted.data;
-  const auto step_past = [&](int64_t i, int64_t distance) {
-    const auto probe = load<T>(sorted + (places[i] + distance - 1) * sizeof(T));
-    places[i] += distance & -static_cast<int64_t>(Right ? probe <= values[i] : probe < values[i]);
+  const auto passes = [&](T value, int64_t place) {
+    const auto last = load<T>(sorted + (place - 1) * sizeof(T));
+    return Right ? last <= value : last < value;
   };
-  std::fill_n(places, count, 0);
-  for (int64_t open = task.length; open > 1; open -= open / 2)
-    for (int64_t i = 0; i < count; ++i) step_past(i, open / 2);
-  for (int64_t i = 0; i < count; ++i) step_past(i, 1);
+
+  // As far as the extremes go the same way, so do all. Values that come in order go far together.
+  T least = values[0];
+  T most = values[0];
+  for (int64_t i = 1; i < count; ++i) {
+    least = std::min(least, values[i]);
+    most = std::max(most, values[i]);
+  }
+  int64_t start = 0;
+  int64_t open = task.length;  // every answer lies from its place to this far past it
+  for (; open > 1 && !std::isnan(least); open -= stride_within(open)) {
+    const int64_t next = start + stride_within(open);
+    if (passes(least, next) != passes(most, next)) break;
+    start = passes(least, next) ? next : start;
+  }
+
+  std::fill_n(places, count, start);
+  for (; open > 1; open -= stride_within(open)) {
+    const int64_t stride = stride_within(open);
+    const std::byte* following = sorted + (stride_within(open - stride) - 1) * sizeof(T);
+    for (int64_t i = 0; i < count; ++i) {
+      const int64_t place = places[i];
+      places[i] = place + (stride & -static_cast<int64_t>(passes(values[i], place + stride)));
+      __builtin_prefetch(following + places[i] * sizeof(T));
+    }
+  }
+  for (int64_t i = 0; i < count; ++i) places[i] += passes(values[i], places[i] + 1);
 }
 
 template <class T>
