@@ -1,3 +1,4 @@
+#include "backends/host/instruction_set.h"
 #include "backends/host/select/pieces.h"
 #include "backends/host/select/sort.h"
 #include "backends/host/unaligned.h"
@@ -34,6 +35,18 @@ void sort_row(const SortJob& row) {
     for (int64_t piece = 0; piece < pieces.count(); ++piece)
       total += std::exchange(places[piece * kKeys + key], total);
 
+  if (!row.positions) {
+    const auto fill = loops().fill;
+    for (int64_t key = 0; key < kKeys; ++key) {
+      const int64_t count = (key + 1 < kKeys ? places[key + 1] : row.length) - places[key];
+      if (count == 0) continue;
+      const auto element = kernels::from_sort_key<T>(key ^ flips);
+      fill(row.values + places[key] * sizeof(T), reinterpret_cast<const std::byte*>(&element),
+           sizeof(T), count, false);
+    }
+    return row.loops->find_keys(row.dtype)->restore(row.values, row.src, row.length);
+  }
+
   pieces.for_each([&](int64_t piece, int64_t first, int64_t size) {
     const SortJob job = row;  // a copy, which no store can be thought to change
     int64_t* next = places + piece * kKeys;
@@ -42,7 +55,7 @@ void sort_row(const SortJob& row) {
       // Another thread may have changed the row since it was counted.
       const int64_t place = std::min(next[kernels::sort_key(element) ^ flips]++, job.length - 1);
       if (job.values) store(job.values + place * sizeof(T), element);
-      if (job.positions) job.positions[place] = i;
+      job.positions[place] = i;
     }
   });
 }
