@@ -1,4 +1,4 @@
-"""The copy engine's checks again, under each instruction set, and on a CPU without AVX."""
+"""The host's checks again, under each instruction set, and on a CPU without AVX."""
 
 import os
 import platform
@@ -75,8 +75,9 @@ def test_the_best_is_the_default():
     assert output_of([sys.executable, "-c", SMOKE_TEST]).strip() == best
 
 
-def test_copies_match_numpy(instruction_set):
-    suite = str(Path(__file__).with_name("test_copy_engine.py"))
+@pytest.mark.parametrize("name", ["test_copy_engine.py", "test_host_compute.py"])
+def test_results_match_numpy(instruction_set, name):
+    suite = str(Path(__file__).with_name(name))
     pytest_command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider"]
     assert " passed" in output_of([*pytest_command, suite, "-k", "host"], instruction_set)
 

@@ -24,6 +24,10 @@ int64_t cache_bytes() {
 
 }  // namespace
 
+bool is_worth_prefetching_in_order(int64_t bytes_touched) {
+  return bytes_touched >= kSmallestCache / 2 && bytes_touched >= cache_bytes() / 2;
+}
+
 bool is_worth_streaming(int64_t bytes_touched, Writes writes) {
   if (bytes_touched < kSmallestCache / 2) return false;
   // Just past the cache's size, most of a copy in order is still found there.

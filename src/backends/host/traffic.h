@@ -20,6 +20,9 @@ constexpr bool is_worth_prefetching(int64_t bytes_touched) {
   return bytes_touched >= int64_t{4} << 20;
 }
 
+// The hardware keeps up with reads in order, unless they come from the memory itself.
+bool is_worth_prefetching_in_order(int64_t bytes_touched);
+
 // How the stores of a Task move through dst.
 enum class Writes { InOrder, Scattered };
 

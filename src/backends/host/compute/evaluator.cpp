@@ -33,7 +33,7 @@ void Evaluator::plan_map(const LoopTable& loops, const Tiling& tiling, const Exp
     const Operand& output = tiling.operands[i];
     Port port{itemsize(output.dtype)};
     if (!tiling.walks_evenly(output, row_axes_, 1)) {
-      stage(i).plan_store(loops, tiling, output, output.dtype);
+      stage(i).plan_store(loops, tiling, output, packing_, output.dtype);
       add_route(Route::Staged, port, scratch);
       continue;
     }
@@ -70,6 +70,8 @@ void Evaluator::route_inputs(const LoopTable& loops, const Tiling& tiling,
   row_axes_ = {tiling.shape.size() - 1, tiling.shape.size()};
   while (row_axes_.first > 0 && row_axes_.size_in(tiling.extents()) < kShortestRow)
     --row_axes_.first;
+  // Rows that are a power of two apart would contend for the same places in the cache.
+  packing_ = {row_axes_.first, row_axes_.size_in(tiling.extents()) % 128 == 0 ? kLineBytes : 0};
 
   for (int i = 0; i < input_count_; ++i) {
     const Operand& input = tiling.operands[i];
@@ -82,7 +84,7 @@ void Evaluator::route_inputs(const LoopTable& loops, const Tiling& tiling,
       kind = Route::Uniform;
     const bool is_far =
         traffic.prefetching && bytes_touched(tiling.shape, input) > 4 * kMaxBlockBytes;
-    if (kind == Route::Staged) stage(i).plan_load(loops, tiling, input, is_far);
+    if (kind == Route::Staged) stage(i).plan_load(loops, tiling, input, packing_, is_far);
     if (kind == Route::Direct && is_far) fetched_.push_back(i);
     add_route(kind, {itemsize(input.dtype), kind == Route::Uniform}, scratch);
   }
@@ -90,7 +92,7 @@ void Evaluator::route_inputs(const LoopTable& loops, const Tiling& tiling,
 
 void Evaluator::add_route(Route::Kind kind, Port port, Scratch& scratch) {
   // A ramp writes whole vectors.
-  const int64_t bytes = tiling_->extents().product() * port.size + kLineBytes;
+  const int64_t bytes = packing_of(kind).stride(tiling_->extents(), -1, port.size) + kLineBytes;
   routes_.push_back(
       {kind, kind == Route::Direct || kind == Route::Uniform ? 0 : scratch.take(bytes)});
   ports_.push_back(port);
@@ -113,7 +115,7 @@ void Evaluator::finish(const Expression& expression, std::span<const NodeId> res
     for (size_t i = 0; i < routes_.size(); ++i) {
       Axes axes;
       for (int axis = 0; axis < outer.last; ++axis)
-        axes.push_back({tile[axis], AxisRange{axis + 1, tile.size()}.size_in(tile) * ports_[i].size,
+        axes.push_back({tile[axis], packing_of(routes_[i].kind).stride(tile, axis, ports_[i].size),
                         tiling_->operands[i].strides[axis] * ports_[i].size});
       append_offsets(axes, {0, 0}, row_offsets_);
     }

@@ -41,7 +41,8 @@ class Evaluator {
 
    private:
     void load(int input, const TileWalk& walk);
-    void run_row(int64_t length, const TileWalk& walk);
+    void aim(int input, int64_t row, const TileWalk& walk);
+    void run_row(int64_t length);
 
     const Evaluator& plan_;
     std::byte* scratch_;
@@ -53,6 +54,8 @@ class Evaluator {
       int variant;
     };
     std::array<Held, Expression::kMaxOperands> held_;
+    // From each element of the row to the one that is prefetched meanwhile.
+    std::array<int64_t, Expression::kMaxOperands> ahead_;
   };
 
  private:
@@ -72,12 +75,16 @@ class Evaluator {
                     Traffic traffic, Scratch& scratch);
   void add_route(Route::Kind kind, Port port, Scratch& scratch);
   Stage& stage(int operand);
+  Packing packing_of(Route::Kind kind) const {
+    return kind == Route::Staged ? packing_ : Packing{};
+  }
   void finish(const Expression& expression, std::span<const NodeId> results, Scratch& scratch);
 
   const LoopTable* loops_ = nullptr;
   const Tiling* tiling_ = nullptr;
   Traffic traffic_;
   AxisRange row_axes_{};
+  Packing packing_;
   int input_count_ = 0;
   int result_ = 0;
   std::vector<Route> routes_;

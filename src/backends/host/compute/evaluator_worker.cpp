@@ -48,7 +48,13 @@ void Evaluator::Worker::run(const TileWalk& walk) {
       }
     }
     if (std::exchange(uniforms_are_stale_, false)) plan_.program_.refresh_uniforms(slots_);
-    run_row(rows.length, walk);
+    for (const int64_t input : plan_.fetched_) aim(static_cast<int>(input), row, walk);
+    if (const int output = plan_.streamed_; output >= 0 && row + 1 < rows.count) {
+      const Offsets* starts = &plan_.row_offsets_[rows.first_offset + output * rows.count + row];
+      prefetch_partial_lines(slots_[output] + (starts[1].src - starts[0].src),
+                             rows.length * plan_.ports_[output].size);
+    }
+    run_row(rows.length);
   }
 
   for (int i = plan_.input_count_; i < count; ++i)
@@ -75,11 +81,24 @@ void Evaluator::Worker::load(int input, const TileWalk& walk) {
                              scratch_ + plan_.stage_buffers_, walk.ahead(input));
 }
 
-void Evaluator::Worker::run_row(int64_t length, const TileWalk& walk) {
+// Along the row if that is long, and else at a later row, which may be the next tile's.
+void Evaluator::Worker::aim(int input, int64_t row, const TileWalk& walk) {
+  const Rows& rows = plan_.rows_[walk.tile().variant];
+  const int64_t bytes = rows.length * plan_.ports_[input].size;
+  ahead_[input] = kAheadBytes;
+  if (bytes >= 2 * kAheadBytes) return;
+  const Offsets* starts = &plan_.row_offsets_[rows.first_offset + input * rows.count];
+  const int64_t later = row + std::min<int64_t>(bytes < kAheadBytes ? 2 : 1, rows.count);
+  ahead_[input] = (later < rows.count ? starts[later].src
+                                      : walk.ahead(input) + starts[later - rows.count].src) -
+                  starts[row].src;
+}
+
+void Evaluator::Worker::run_row(int64_t length) {
   const Program& program = plan_.program_;
   const std::span<const Port> ports = plan_.ports_;
   const int steps = program.step_count();
-  // Before each step, a share of the same strip of the next tile.
+  // Before each step, a share of the prefetches.
   const int64_t share = divide_up(plan_.strip_, steps);
 
   int64_t count = plan_.strip_;
@@ -92,7 +111,7 @@ void Evaluator::Worker::run_row(int64_t length, const TileWalk& walk) {
     for (int step = 0; step < steps; ++step) {
       for (const int64_t input : plan_.fetched_) {
         const int64_t size = ports[input].size;
-        const std::byte* next = slots_[input] + walk.ahead(static_cast<int>(input));
+        const std::byte* next = slots_[input] + ahead_[input];
         const int64_t end = std::min((step + 1) * share, count) * size;
         for (int64_t at = (step * share * size + kLineBytes - 1) & -kLineBytes; at < end;
              at += kLineBytes)

@@ -59,9 +59,8 @@ struct Merge {
 
 // One Reduction of one type. The order of its operations is the same in every instruction set.
 struct ReduceKernel {
-  // The most that one call reduces, so that long sums are pairwise and counts fit in a byte.
+  // The most that `across` reduces, so that long sums are pairwise and counts fit in a byte.
   static constexpr int64_t kMaxRows = 64;
-  static constexpr int64_t kMaxRowBytes = kMaxRows * kLineBytes;
 
   // A partial for each row.
   void (*along)(Partials, const Matrix&);
@@ -72,9 +71,14 @@ struct ReduceKernel {
   const std::byte* (*finish)(Partials, int64_t width, double divisor);
   DType result;
   int plane_count;
-  int64_t field_bytes;  // of the largest
-  int cost;             // for each element, as a MapKernel's
+  int64_t field_bytes;    // of the largest
+  int64_t max_row_bytes;  // the most that `along` reduces
+  int cost;               // for each element, as a MapKernel's
 };
+
+// Row i of dst gets element i of each group in src. There are at least kMaxBatch groups.
+using SplitLoop = void (*)(std::byte* dst, int64_t pitch, const std::byte* src, int64_t groups,
+                           int64_t ahead);
 
 struct ComputeLoops {
   // By operation and type. Those that the functor does not take, and all of a functor with a kLibm,
@@ -90,6 +94,8 @@ struct ComputeLoops {
 
   // The Sum of Bool is their count, as an int64.
   const ReduceKernel& (*find_reduction)(Reduction, DType);
+  // Null unless the groups are very short.
+  SplitLoop (*find_split)(int64_t item_bytes, int64_t group_size);
 };
 
 }  // namespace isthmus::host

@@ -12,40 +12,55 @@ constexpr int64_t kSnugBytes = 16 << 10;
 constexpr int64_t kRowElements = 64;
 // Up to this many moves of an element, one thread is the fastest.
 constexpr int64_t kSmallCost = int64_t{1} << 15;
+constexpr int64_t kFewRows = 32;
 
-// One operation on short contiguous operands and constants needs no plan.
+// One operation on constants and a few contiguous rows needs no plan.
 bool run_at_once(const LoopTable& table, const MapTask& task) {
   const auto nodes = task.expression.nodes;
   const Node& last = nodes.back();
-  if (task.shape.size() != 1 || task.outputs.size() != 1 || task.outputs[0].strides[0] != 1 ||
+  const Operand& output = task.outputs[0];
+  if (task.shape.size() > 2 || task.outputs.size() != 1 || output.strides.back() != 1 ||
       last.kind != Node::Apply)
     return false;
   const int arity = info(last.operation).arity;
-  const int64_t count = task.shape[0];
+  const int64_t rows = task.shape.size() == 2 ? task.shape[0] : 1;
+  const int64_t length = task.shape.back();
+  if (rows > kFewRows || length >= kSmallCost) return false;
   MapKernel kernel =
       find_kernel(*table.compute, last.operation, nodes[last.arguments[arity - 1]].dtype);
-  if (count >= kSmallCost || count * kernel.cost >= kSmallCost) return false;
+  if (rows * length * kernel.cost >= kSmallCost) return false;
 
-  alignas(kLineBytes) std::byte batches[3][MapKernel::kMaxBatch * sizeof(std::complex<double>)];
-  const std::byte* arguments[3] = {};
+  const std::byte* starts[3] = {};
+  int64_t pitches[3] = {};
   for (int i = 0; i < arity; ++i) {
     const Node& node = nodes[last.arguments[i]];
-    if (node.kind == Node::Load) {
-      const Operand& input = task.expression.inputs[node.arguments[0]];
-      arguments[i] = input.data;
-      if (input.strides[0] == 1) continue;
-      if (input.strides[0] != 0) return false;
-    } else if (node.kind == Node::Constant) {
-      arguments[i] = task.expression.constants[node.arguments[0]].bytes();
-    } else {
-      return false;
+    if (node.kind == Node::Constant) {
+      starts[i] = task.expression.constants[node.arguments[0]].bytes();
+      kernel.steps[i] = 0;
+      continue;
     }
-    table.fill(batches[i], arguments[i], kernel.sizes[i], kernel.batch, false);
-    arguments[i] = batches[i];
-    kernel.steps[i] = 0;
+    if (node.kind != Node::Load) return false;
+    const Operand& input = task.expression.inputs[node.arguments[0]];
+    if (input.strides.back() == 0)
+      kernel.steps[i] = 0;
+    else if (input.strides.back() != 1)
+      return false;
+    starts[i] = input.data;
+    pitches[i] = input.strides[0] * kernel.sizes[i];
   }
-  apply(*table.compute, kernel, count, task.outputs[0].data, arguments[0], arguments[1],
-        arguments[2]);
+
+  alignas(kLineBytes) std::byte batches[3][MapKernel::kMaxBatch * sizeof(std::complex<double>)];
+  for (int64_t row = 0; row < rows; ++row) {
+    const std::byte* arguments[3] = {};
+    for (int i = 0; i < arity; ++i) {
+      arguments[i] = starts[i] + row * pitches[i];
+      if (kernel.steps[i] == 0)
+        table.fill(batches[i], std::exchange(arguments[i], batches[i]), kernel.sizes[i],
+                   kernel.batch, false);
+    }
+    apply(*table.compute, kernel, length, output.data + row * output.strides[0] * kernel.dst_size,
+          arguments[0], arguments[1], arguments[2]);
+  }
   return true;
 }
 
@@ -95,7 +110,9 @@ struct Plan {
 
   int64_t touched = 0;
   for (const Operand& operand : tiling.operands) touched += bytes_touched(task.shape, operand);
-  const Traffic traffic{is_worth_prefetching(touched), is_worth_streaming(touched, writes)};
+  const Traffic traffic{writes == Writes::Scattered ? is_worth_prefetching(touched)
+                                                    : is_worth_prefetching_in_order(touched),
+                        is_worth_streaming(touched, writes)};
   plan.scratch.clear();
   plan.evaluator.plan_map(table, tiling, task.expression, task.results, traffic, plan.scratch);
 

@@ -32,11 +32,10 @@ void MatrixReader::plan(const LoopTable& loops, const Dims& shape, int kept,
   size_ = itemsize(expression.nodes.back().dtype);
   touched_ = host::bytes_touched(shape, dst);
   for (const Operand& input : expression.inputs) touched_ += host::bytes_touched(shape, input);
-  prefetching_ = is_worth_prefetching(touched_);
+  prefetching_ = is_worth_prefetching_in_order(touched_);
   arrange_axes(shape, kept, expression, dst, wishes);
 
-  const bool is_plain = expression.nodes.back().kind == Node::Load &&
-                        expression.inputs.size() == 1 && !wishes.normalises;
+  const bool is_plain = expression.nodes.back().kind == Node::Load && expression.inputs.size() == 1;
   if (is_plain) {
     choose_tiles(wishes.tile_bytes / size_, wishes);
     const auto pitch = pitch_of(tiling_.operands[0]);
@@ -45,6 +44,7 @@ void MatrixReader::plan(const LoopTable& loops, const Dims& shape, int kept,
     if (pitch && (row_bytes >= kLineBytes || *pitch == row_bytes || *pitch == 0)) {
       way_ = Way::Direct;
       pitch_ = *pitch;
+      ahead_ = prefetching_ ? distance_ahead(row_bytes) : 0;
       return;
     }
   }
@@ -52,7 +52,7 @@ void MatrixReader::plan(const LoopTable& loops, const Dims& shape, int kept,
   choose_tiles(std::min(wishes.tile_bytes, kBufferedBytes) / widest_item(expression), wishes);
   way_ = is_plain ? Way::Staged : Way::Evaluated;
   if (!is_plain) return evaluator_.plan_buffered(loops, tiling_, expression, prefetching_, scratch);
-  stage_.plan_load(loops, tiling_, tiling_.operands[0], prefetching_);
+  stage_.plan_load(loops, tiling_, tiling_.operands[0], Packing{}, prefetching_);
   buffer_ = scratch.take(tiling_.extents().product() * size_);
   stage_buffers_ = scratch.take(stage_.buffer_bytes());
 }
@@ -137,6 +137,13 @@ Dims MatrixReader::worthwhile_axes() const {
   return axes;
 }
 
+// Along the row if that is long, and else some rows on. Several rows are read at once if vertical.
+int64_t MatrixReader::distance_ahead(int64_t row_bytes) const {
+  if (row_bytes >= 2 * kAheadBytes || pitch_ == row_bytes || pitch_ == 0)
+    return is_vertical_ ? kAheadBytes / 4 : 2 * kAheadBytes;
+  return pitch_ * std::max<int64_t>(kAheadBytes / row_bytes, is_vertical_ ? 8 : 1);
+}
+
 std::optional<int64_t> MatrixReader::pitch_of(const Operand& operand) const {
   const int64_t step = tiling_.first_step(operand, column_axes());
   if (!tiling_.walks_evenly(operand, row_axes(), 1) ||
@@ -160,10 +167,9 @@ Matrix MatrixReader::Worker::read(const TileWalk& walk) {
     return {evaluator_->buffered(), rows, columns, columns * plan_.size_};
   }
   const std::byte* data = plan_.tiling_.operands[0].data + tile.offsets[0];
-  const int64_t ahead = plan_.prefetching_ ? walk.ahead(0) : 0;
-  if (plan_.way_ == Way::Direct) return {data, rows, columns, plan_.pitch_, ahead};
+  if (plan_.way_ == Way::Direct) return {data, rows, columns, plan_.pitch_, plan_.ahead_};
   std::byte* buffer = scratch_ + plan_.buffer_;
-  plan_.stage_.run(tile.variant, buffer, data, scratch_ + plan_.stage_buffers_, ahead);
+  plan_.stage_.run(tile.variant, buffer, data, scratch_ + plan_.stage_buffers_, walk.ahead(0));
   return {buffer, rows, columns, columns * plan_.size_};
 }
 

@@ -17,7 +17,7 @@ class MatrixReader {
     int64_t columns = 0;       // of a vertical one
     int64_t fewest_vertical_rows = 1;
     bool counts_places = false;  // so the folded axes of a tile should be long in C order
-    bool normalises = false;     // a Bool must be 0 or 1
+
     bool has_large_dst = false;  // so its layout counts as an input's does
   };
 
@@ -61,6 +61,7 @@ class MatrixReader {
                     const Wishes& wishes);
   void choose_tiles(int64_t budget, const Wishes& wishes);
   Dims worthwhile_axes() const;
+  int64_t distance_ahead(int64_t row_bytes) const;
   AxisRange row_axes() const { return is_vertical_ ? kept_axes_ : folded_axes_; }
   AxisRange column_axes() const { return is_vertical_ ? folded_axes_ : kept_axes_; }
 
@@ -75,6 +76,7 @@ class MatrixReader {
 
   Way way_ = Way::Direct;
   int64_t pitch_ = 0;
+  int64_t ahead_ = 0;
   Stage stage_;
   int64_t buffer_ = 0;
   int64_t stage_buffers_ = 0;

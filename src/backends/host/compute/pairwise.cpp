@@ -7,6 +7,8 @@ namespace {
 
 // Shorter rows that follow one another are joined, as lanes, to at least this length.
 constexpr int64_t kJoinedBytes = 4 * kLineBytes;
+// A leaf is read down its columns, so it must fit the first-level cache beside the next.
+constexpr int64_t kLeafBytes = 8 << 10;
 
 }  // namespace
 
@@ -25,9 +27,8 @@ void Pairwise::merge_top(int64_t width) {
 
 void Pairwise::push_rows(const Matrix& matrix, int64_t place) {
   const int64_t bytes = matrix.columns * size_;
-  if (bytes <= ReduceKernel::kMaxRowBytes)
-    return kernel_.along(push({place, matrix.columns}), matrix);
-  const int64_t leaves = divide_up(bytes, ReduceKernel::kMaxRowBytes);
+  if (bytes <= kernel_.max_row_bytes) return kernel_.along(push({place, matrix.columns}), matrix);
+  const int64_t leaves = divide_up(bytes, kernel_.max_row_bytes);
   const int64_t length = divide_up(bytes, leaves * kLineBytes) * kLineBytes / size_;
   combine(divide_up(matrix.columns, length), matrix.rows, [&](int64_t i) {
     Matrix leaf = matrix;
@@ -56,13 +57,14 @@ void Pairwise::push_columns(Matrix matrix, int64_t place) {
 
 // Takes the rows `lanes` at a time, and leaves those that remain.
 void Pairwise::push_lanes(const Matrix& matrix, int64_t lanes, int64_t place) {
-  constexpr int64_t kLeaf = ReduceKernel::kMaxRows;
   const int64_t rows = matrix.rows >> std::countr_zero(static_cast<uint64_t>(lanes));
   const int64_t pitch = matrix.pitch * lanes;
-  combine(divide_up(rows, kLeaf), matrix.columns * lanes, [&](int64_t i) {
-    const Matrix leaf{matrix.data + i * kLeaf * pitch, std::min(kLeaf, rows - i * kLeaf),
+  const int64_t most = std::clamp(kLeafBytes / (matrix.columns * lanes * size_), kFewestRows,
+                                  ReduceKernel::kMaxRows);
+  combine(divide_up(rows, most), matrix.columns * lanes, [&](int64_t i) {
+    const Matrix leaf{matrix.data + i * most * pitch, std::min(most, rows - i * most),
                       matrix.columns * lanes, pitch, matrix.ahead};
-    kernel_.across(push({place + i * kLeaf * lanes, leaf.rows}), leaf, lanes);
+    kernel_.across(push({place + i * most * lanes, leaf.rows}), leaf, lanes);
   });
   int64_t& count = spans_[depth_ - 1].count;
   for (int64_t half = lanes / 2; half > 0; half /= 2, count *= 2)

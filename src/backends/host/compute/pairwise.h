@@ -10,6 +10,10 @@ namespace isthmus::host {
 
 class Pairwise {
  public:
+  // Of a leaf of long rows. The hardware follows no more streams, nor holds more lines that are a
+  // whole number of pages apart.
+  static constexpr int64_t kFewestRows = 8;
+
   // The values that one of the stack's entries stands for, in each of its outputs.
   struct Span {
     int64_t place;  // of the first

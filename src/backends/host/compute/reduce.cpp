@@ -11,16 +11,20 @@ namespace {
 
 // A shorter row costs more to fold than to transpose.
 constexpr int64_t kShortestRowBytes = 2 * kLineBytes;
-constexpr int64_t kVerticalRowBytes = 4096;
+constexpr int64_t kVerticalRowBytes = 16 << 10;
 
-// A sum of truths is a count, which needs no cast.
-Expression without_counted_cast(const ReduceTask& task) {
+// The reducers of Bool take any byte, and a sum of truths is a count, so neither needs a cast.
+Expression without_needless_casts(const ReduceTask& task) {
   Expression expression = task.expression;
-  const Node& last = expression.nodes.back();
-  if (task.reduction == Reduction::Sum && last.kind == Node::Cast && itemsize(last.dtype) == 8 &&
-      is_integer(last.dtype) && expression.nodes[last.arguments[0]].dtype == DType::Bool)
+  while (true) {
+    const Node& last = expression.nodes.back();
+    const bool counts =
+        task.reduction == Reduction::Sum && is_integer(last.dtype) && itemsize(last.dtype) == 8;
+    if (last.kind != Node::Cast || expression.nodes[last.arguments[0]].dtype != DType::Bool ||
+        (last.dtype != DType::Bool && !counts))
+      return expression;
     expression.nodes = expression.nodes.first(last.arguments[0] + 1);
-  return expression;
+  }
 }
 
 // The tiles of the same outputs are a group. Where groups are too few to share among the threads,
@@ -167,16 +171,17 @@ void Plan::make(const LoopTable& table, const ReduceTask& task, const Expression
       length < kLineBytes || counts_places_ ? divide_up(kernel_->field_bytes, 4 * size_) : 1;
   scratch_.clear();
   reader_.plan(table, task.shape, task.kept, expression, task.dst,
-               {.tile_bytes = kMaxBlockBytes / shrink,
+               {.tile_bytes = 128 << 10 / shrink,
                 .shortest_row = kShortestRowBytes / size_,
                 .columns = kVerticalRowBytes / size_,
-                .fewest_vertical_rows = 16,
+                .fewest_vertical_rows = Pairwise::kFewestRows,
                 .counts_places = counts_places_,
-                .normalises = counts_places_ && dtype == DType::Bool,
+
                 .has_large_dst = length < kLineBytes},
                scratch_);
   const Tiling& tiling = reader_.tiling();
-  store_.plan_store(table, tiling, tiling.operands[reader_.dst_index()], kernel_->result);
+  store_.plan_store(table, tiling, tiling.operands[reader_.dst_index()], Packing{},
+                    kernel_->result);
 
   constexpr int64_t kChunksPerThread = 8;
   threads_ = threads_for(tiling, reader_.bytes_touched(), reader_.cost() + kernel_->cost);
@@ -227,7 +232,7 @@ void Plan::run_until_decided() {
 }  // namespace
 
 void execute(const ReduceTask& task) {
-  const Expression expression = without_counted_cast(task);
+  const Expression expression = without_needless_casts(task);
   Plan& plan = kept<Plan>();
   plan.make(loops(), task, expression);
   const BlockingScope scope(is_long(task.shape.product()));

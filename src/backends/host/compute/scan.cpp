@@ -1,4 +1,5 @@
 #include <atomic>
+#include <chrono>
 #include <thread>
 
 #include "backends/host/compute/matrix_reader.h"
@@ -13,7 +14,7 @@ namespace isthmus::host {
 namespace {
 
 constexpr int64_t kScanTileBytes = 32 << 10;
-constexpr int64_t kScanRowBytes = 8 << 10;
+constexpr int64_t kScanRowBytes = 16 << 10;
 constexpr int64_t kScanPieceBytes = 1024;
 // Fewer columns are faster as interleaved lanes than as vectors.
 constexpr int64_t kFewestColumns = 24;
@@ -23,14 +24,21 @@ constexpr int64_t kLargestItem = 16;
 // The total of the tiles so far, which threads hand on in the order of the tiles.
 struct Relay {
   alignas(kLineBytes) std::atomic<int64_t> next_tile{0};
+  std::atomic<int> stalls{0};
   alignas(kLineBytes) std::atomic<int64_t> turn{0};
   std::byte total[kLargestItem];
 
-  // The tile before has been started, so its thread is sure to come.
-  void wait_for(int64_t tile) const {
+  // The tile before has been started, so its thread is sure to come. Returns false if that thread
+  // seems to have lost its CPU.
+  bool wait_for(int64_t tile) const {
     constexpr int kSpins = 1 << 12;
-    for (int i = 0; turn.load(std::memory_order_acquire) != tile; i += i < kSpins)
-      if (i == kSpins) std::this_thread::yield();
+    constexpr auto kPatience = std::chrono::microseconds(500);
+    const auto is_turn = [&] { return turn.load(std::memory_order_acquire) == tile; };
+    for (int i = 0; i < kSpins; ++i)
+      if (is_turn()) return true;
+    const auto start = std::chrono::steady_clock::now();
+    while (!is_turn()) std::this_thread::yield();
+    return std::chrono::steady_clock::now() - start < kPatience;
   }
 };
 
@@ -81,6 +89,9 @@ class Plan::Worker {
     const MatrixReader& reader = plan_.reader_;
     const Tile& tile = walk.tile();
     Matrix in = reader_.read(walk);
+    // The rows of a vertical scan are read one at a time.
+    if (reader.is_vertical() && in.ahead != 0)
+      in.ahead = in.pitch * divide_up(kAheadBytes, in.columns * size_);
     std::byte* dst =
         reader.tiling().operands[reader.dst_index()].data + tile.offsets[reader.dst_index()];
     const bool continues = tile.offsets[reader.place_index()] > 0;
@@ -137,6 +148,7 @@ class Plan::Worker {
 
   void stream_down(std::byte* dst, const Matrix& in, bool continues) const {
     for (int64_t i = 0; i < in.rows; ++i, dst += *plan_.dst_pitch_, continues = true) {
+      prefetch_partial_lines(dst + *plan_.dst_pitch_, in.columns * size_);
       const int64_t piece = kScanPieceBytes / size_;
       int64_t count =
           piece - static_cast<int64_t>(reinterpret_cast<uintptr_t>(dst) % kLineBytes) / size_;
@@ -173,7 +185,7 @@ class Plan::Worker {
       plan_.running_(out + kSegments * bytes, values + kSegments * bytes, lanes,
                      own + kSegments * size_, false);
 
-    if (relay_) relay_->wait_for(index);
+    if (relay_ && !relay_->wait_for(index)) ++relay_->stalls;
     if (continues) std::memcpy(before + first * size_, total, size_);
     lanes.length = last - first;
     plan_.running_(own + first * size_, own + first * size_, lanes, total, continues);
@@ -224,7 +236,7 @@ void Plan::make(const LoopTable& table, const ScanTask& task) {
   const Tiling& tiling = reader_.tiling();
   const Operand& dst = tiling.operands[reader_.dst_index()];
   dst_pitch_ = dst.dtype == dtype ? reader_.pitch_of(dst) : std::nullopt;
-  if (!dst_pitch_) store_.plan_store(table, tiling, dst, dtype);
+  if (!dst_pitch_) store_.plan_store(table, tiling, dst, Packing{}, dtype);
   streaming_ = dst_pitch_ && is_worth_streaming(reader_.bytes_touched(), Writes::InOrder);
   threads_ = threads_for(tiling, reader_.bytes_touched(),
                          reader_.cost() + (task.reduction == Reduction::LogSumExp ? 32 : 4));
@@ -244,7 +256,9 @@ void Plan::run() {
     Relay relay;
     return parallel_for(threads_, threads_, [&](int64_t thread) {
       Worker worker(*this, thread, &relay);
-      for (int64_t tile = 0; (tile = relay.next_tile++) < tiling.tile_count();)
+      // On a crowded machine, threads would mostly wait for one another, so all but one leave.
+      const auto stays = [&] { return thread == 0 || relay.stalls < 2 * threads_; };
+      for (int64_t tile = 0; stays() && (tile = relay.next_tile++) < tiling.tile_count();)
         worker.run(TileWalk(tiling, tile, 1), tile);
     });
   }

@@ -15,35 +15,48 @@ bool fits_buffers(const CopyJob& job) {
                   read.run_bytes * read.run_count) <= kMaxBlockBytes;
 }
 
+SplitLoop find_split(const CopyJob& job) {
+  const Axis& parts = job.axes[0];
+  const Axis& groups = job.axes.back();
+  const int64_t size = job.src_size;
+  const bool serves = job.axes.size() == 2 && !job.cast && parts.src == size &&
+                      groups.dst == size && groups.src == parts.length * size &&
+                      groups.length >= MapKernel::kMaxBatch;
+  return serves ? job.loops->compute->find_split(size, parts.length) : nullptr;
+}
+
 }  // namespace
 
 void Stage::plan_load(const LoopTable& loops, const Tiling& tiling, const Operand& src,
-                      bool prefetching) {
+                      Packing packing, bool prefetching) {
   const int64_t size = itemsize(src.dtype);
+  prefetching_ = prefetching;
   for (int index = 0; index < tiling.variant_count(); ++index) {
     Variant& variant = start_variant(index, loops, src.dtype, src.dtype);
     const Dims& tile = tiling.extents(index);
     Axes axes;
     for (int axis = 0; axis < tile.size(); ++axis)
-      axes.push_back({tile[axis], AxisRange{axis + 1, tile.size()}.size_in(tile) * size,
-                      src.strides[axis] * size});
+      axes.push_back({tile[axis], packing.stride(tile, axis, size), src.strides[axis] * size});
     finish_variant(variant, axes, tiling);
-    if (prefetching && !variant.by_rows) variant.program.plan_lookahead(false);
+    if (prefetching && !variant.by_rows && !variant.split) variant.program.plan_lookahead(false);
   }
 }
 
 void Stage::plan_store(const LoopTable& loops, const Tiling& tiling, const Operand& dst,
-                       DType buffered) {
+                       Packing packing, DType buffered) {
+  prefetching_ = false;
   for (int index = 0; index < tiling.variant_count(); ++index) {
     Variant& variant = start_variant(index, loops, dst.dtype, buffered);
-    const Dims& tile = tiling.extents(index);
+    Dims tile = tiling.extents(index);
+    for (int i = 0; i < tile.size(); ++i)
+      if (dst.strides[i] == 0) tile[i] = 1;
     // A copy's axes descend in dst.
     Axes axes;
-    int64_t step = itemsize(buffered);
+
     for (int i = tile.size() - 1; i >= 0; --i) {
-      if (dst.strides[i] == 0 || tile[i] == 1) continue;
-      Axis axis{tile[i], dst.strides[i] * itemsize(dst.dtype), step};
-      step *= tile[i];
+      if (tile[i] == 1) continue;
+      Axis axis{tile[i], dst.strides[i] * itemsize(dst.dtype),
+                packing.stride(tile, i, itemsize(buffered))};
       if (axis.dst < 0) {
         variant.origin.dst += (axis.length - 1) * axis.dst;
         variant.origin.src += (axis.length - 1) * axis.src;
@@ -79,7 +92,8 @@ void Stage::finish_variant(Variant& variant, const Axes& axes, const Tiling& til
       job.axes.size() == 1 && job.axes[0].dst == job.dst_size && job.axes[0].src == job.src_size;
   variant.by_rows = is_one_run || element_count(job.axes) * tiling.tile_count() <= kFewElements ||
                     !fits_buffers(job);
-  if (variant.by_rows) return;
+  variant.split = find_split(job);
+  if (variant.by_rows || variant.split) return;
   variant.program.plan(job, job.axes);
   needs_buffers_ = true;
 }
@@ -89,6 +103,9 @@ void Stage::run(int index, std::byte* dst, const std::byte* src, std::byte* stag
   const Variant& variant = *variants_[index];
   dst += variant.origin.dst;
   src += variant.origin.src;
+  if (variant.split)
+    return variant.split(dst, variant.job.axes[0].dst, src, variant.job.axes[1].length,
+                         prefetching_ ? 2 * kAheadBytes : 0);
   if (variant.by_rows) {
     CopyJob job = variant.job;
     job.dst = dst;

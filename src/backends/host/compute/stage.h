@@ -1,20 +1,47 @@
-// A Stage moves tiles between an operand and a buffer that holds them in order, without gaps. It is
+// A Stage moves tiles between an operand and a buffer that holds them in order. It is
 // the copy engine's BlockProgram, so it transposes, shuffles and prefetches as a copy does.
 #pragma once
 
 #include <memory>
 
 #include "backends/host/block_program.h"
+#include "backends/host/compute/loops.h"
 #include "backends/host/compute/tiling.h"
 
 namespace isthmus::host {
 
+// How far ahead of the loops a long run is prefetched. Much further, and its lines would leave the
+// first-level cache again.
+inline constexpr int64_t kAheadBytes = 2048;
+
+// Before a run is streamed. Its first and last lines, unless they are whole, have to be read, and
+// waiting for that would hold up every streaming store behind them.
+inline void prefetch_partial_lines(const std::byte* dst, int64_t bytes) {
+  for (const std::byte* end : {dst, dst + bytes})
+    if (reinterpret_cast<uintptr_t>(end) % kLineBytes != 0) __builtin_prefetch(end, 1);
+}
+
+// How a tile lies in a buffer: in C order, with a gap after each row of the axes from `row_axis`
+// on.
+struct Packing {
+  int row_axis = 0;
+  int64_t gap = 0;
+
+  // In bytes. That of axis -1 spans the whole.
+  int64_t stride(const Dims& tile, int axis, int64_t size) const {
+    if (axis + 1 > row_axis) return AxisRange{axis + 1, tile.size()}.size_in(tile) * size;
+    return AxisRange{axis + 1, row_axis}.size_in(tile) *
+           (AxisRange{row_axis, tile.size()}.size_in(tile) * size + gap);
+  }
+};
+
 class Stage {
  public:
-  void plan_load(const LoopTable& loops, const Tiling& tiling, const Operand& src,
+  void plan_load(const LoopTable& loops, const Tiling& tiling, const Operand& src, Packing packing,
                  bool prefetching);
   // The buffer has elements of type `buffered`, and lacks the axes along which dst does not move.
-  void plan_store(const LoopTable& loops, const Tiling& tiling, const Operand& dst, DType buffered);
+  void plan_store(const LoopTable& loops, const Tiling& tiling, const Operand& dst, Packing packing,
+                  DType buffered);
 
   // What `run` needs as its `stage_buffers`.
   int64_t buffer_bytes() const { return needs_buffers_ ? sizeof(StageBuffers) : 0; }
@@ -28,6 +55,7 @@ class Stage {
     CopyJob job;
     Offsets origin;
     bool by_rows;
+    SplitLoop split;  // if it serves
     BlockProgram program;
   };
 
@@ -36,6 +64,7 @@ class Stage {
 
   std::array<std::unique_ptr<Variant>, Tiling::kMaxVariants> variants_;
   bool needs_buffers_ = false;
+  bool prefetching_ = false;
 };
 
 }  // namespace isthmus::host

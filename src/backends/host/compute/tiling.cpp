@@ -2,10 +2,12 @@
 
 #include <cstdlib>
 
+#include "backends/host/loop_table.h"
+
 namespace isthmus::host {
 namespace {
 
-constexpr int64_t kRunBytes = 128;
+constexpr int64_t kRunBytes = 4 * kLineBytes;
 
 // As few pieces as `extent` allows, but with no sliver at the end, and of whole vectors.
 int64_t evened(int64_t extent, int64_t length) {

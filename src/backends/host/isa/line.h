@@ -60,13 +60,11 @@ ISTHMUS_LOOP_INLINE Line<T> load_line(const std::byte* src) {
 
 // A Line of T, or one T.
 template <class Group, class T>
-ISTHMUS_LOOP_INLINE Group load_group(const std::byte* src, int64_t ahead) {
-  if constexpr (kLanes<Group> == 1) {
+ISTHMUS_LOOP_INLINE Group load_group(const std::byte* src) {
+  if constexpr (kLanes<Group> == 1)
     return load_element<T>(src, 0);
-  } else {
-    prefetch_to_second_level(src + ahead);
+  else
     return load_line<T>(src);
-  }
 }
 
 // Converts each element to a `Field`, and stores them from the place `first` on.

@@ -80,6 +80,7 @@ constexpr ComputeLoops kComputeLoops = {
     .vector_math_kernels = {{kVectorMath<float>, kVectorMath<double>},
                             {kVectorMath<float, float>, kVectorMath<double, double>}},
     .find_reduction = find_reduction,
+    .find_split = find_split,
 };
 
 }  // namespace isthmus::host::isa

@@ -1,4 +1,4 @@
-// ComputeLoops::find_reduction.
+// The entries of ComputeLoops that serve reductions.
 #pragma once
 
 #include "backends/host/compute/loops.h"
@@ -6,5 +6,6 @@
 namespace isthmus::host::isa {
 
 const ReduceKernel& find_reduction(Reduction reduction, DType dtype);
+SplitLoop find_split(int64_t item_bytes, int64_t group_size);
 
 }  // namespace isthmus::host::isa

@@ -1,0 +1,88 @@
+// The reducers whose partial is one value.
+#pragma once
+
+#include "backends/host/isa/leaves.h"
+#include "kernels/functors.h"
+
+namespace isthmus::host::isa {
+
+template <class T>
+struct Adding {
+  static constexpr T kIdentity = -T{0};
+  static constexpr auto kCombine = kPlus;
+};
+
+template <class T>
+struct Multiplying {
+  static constexpr T kIdentity = 1;
+  static constexpr auto kCombine = kTimes;
+};
+
+// A complex sum is `Parts` real ones, side by side.
+template <class T, class Operation, int Parts = 1>
+struct Folding : Reducer<T> {
+  static constexpr int kParts = Parts;
+  static constexpr bool kVectorises = requires { Operation::kIdentity; };
+
+  template <class Group>
+  static ISTHMUS_INLINE void reduce(Partials out, int64_t place, Column<T, Group> column, int64_t) {
+    store_group<T>(out.data, place, column.reduce(Operation::kCombine, kUnchanged));
+  }
+  static ISTHMUS_INLINE void reduce(Partials out, int64_t place, Row<T> row) {
+    const auto total = fold_lanes<Parts>(
+        Operation::kCombine, row.reduce(Operation::kCombine, kUnchanged, Operation::kIdentity));
+    for (int i = 0; i < Parts; ++i) store_element<T>(out.data, place + i, total[i]);
+  }
+  static void merge(Partials into, Partials from, const Merge& merge) {
+    using Group = std::conditional_t<kVectorises, Line<T>, T>;
+    const std::byte* other = from.data + merge.first * Parts * sizeof(T);
+    for (int64_t i = 0, width = merge.width * Parts; i < width; i += kLanes<Group>)
+      store_group<T>(into.data, i,
+                     each(Operation::kCombine, load_group<Group, T>(into.data + i * sizeof(T)),
+                          load_group<Group, T>(other + i * sizeof(T))));
+  }
+  static const std::byte* finish(Partials partials, int64_t width, double divisor) {
+    if constexpr (std::is_floating_point_v<T>) divide<T>(partials.data, width * Parts, divisor);
+    return partials.data;
+  }
+};
+
+template <class Functor>
+struct ByFunctor {
+  static constexpr auto kCombine = Functor{};
+};
+
+template <class T>
+struct Length : Folding<T, ByFunctor<kernels::Hypot>> {
+  // A lone value has not been through the functor.
+  static const std::byte* finish(Partials partials, int64_t width, double) {
+    for (int64_t i = 0; i < width; ++i)
+      store_element(partials.data, i, kernels::Abs{}(load_element<T>(partials.data, i)));
+    return partials.data;
+  }
+};
+
+inline constexpr auto kZeroOrOne = [](auto group) ISTHMUS_LAMBDA_INLINE {
+  return each([](auto x) ISTHMUS_LAMBDA_INLINE -> decltype(x) { return x > 1 ? 1 : x; }, group);
+};
+
+// Leaves count in bytes.
+struct Count : Folding<uint64_t, Adding<uint64_t>> {
+  using Element = uint8_t;
+
+  template <class Group>
+  static ISTHMUS_INLINE void reduce(Partials out, int64_t place, Column<uint8_t, Group> column,
+                                    int64_t) {
+    store_group<uint64_t>(out.data, place, column.reduce(kPlus, kZeroOrOne));
+  }
+  static ISTHMUS_INLINE void reduce(Partials out, int64_t place, Row<uint8_t> row) {
+    const auto add_pairs = [](auto bytes) ISTHMUS_LAMBDA_INLINE {
+      const auto pairs = reinterpret_cast<Vector<uint16_t>>(bytes);
+      return (pairs & 0xff) + (pairs >> 8);
+    };
+    store_element<uint64_t>(
+        out.data, place, fold_lanes(kPlus, each(add_pairs, row.reduce(kPlus, kZeroOrOne, 0)))[0]);
+  }
+};
+
+}  // namespace isthmus::host::isa
