@@ -86,6 +86,11 @@ def test_copies_stay_between_guard_pages(instruction_set, cpp_tests):
     assert "OK ] HostCopy" in output_of([cpp_tests, "--gtest_filter=HostCopy.*"], instruction_set)
 
 
+def test_sorts_masks_and_products_stay_between_guard_pages(instruction_set, cpp_tests):
+    chosen = "--gtest_filter=HostSelect.*"
+    assert "OK ] HostSelect" in output_of([cpp_tests, chosen], instruction_set)
+
+
 def test_an_unknown_name_is_an_error_that_lists_the_choices():
     message = run([sys.executable, "-c", SMOKE_TEST], "mmx").stderr.splitlines()[-1]
     assert message.startswith("ValueError: ISTHMUS_ISA is 'mmx'")

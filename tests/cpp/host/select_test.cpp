@@ -51,7 +51,8 @@ class HostSelect : public ::testing::Test {
     const bool descending = length % 2 == 0;
     std::vector<int64_t> order(length);
     std::iota(order.begin(), order.end(), 0);
-    std::stable_sort(order.begin(), order.end(), [&](int64_t a, int64_t b) {
+    std::ranges::sort(order, [&](int64_t a, int64_t b) {
+      if (values[a] == values[b]) return a < b;
       return descending ? values[a] > values[b] : values[a] < values[b];
     });
     std::vector<T> sorted(length);
