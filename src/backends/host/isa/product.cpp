@@ -118,19 +118,16 @@ class Products {
 
   ISTHMUS_LOOP_INLINE static void pack(Panel& panel, const std::byte* src, const Matrices& right,
                                        int64_t depth, int64_t columns) {
-    const bool is_whole = columns == kColumns && right.column == kItemBytes;
+    constexpr int64_t kHalf = kColumns / 2;
+    const int64_t whole = right.column == kItemBytes ? columns / kHalf : 0;
     for (int64_t k = 0; k < depth; ++k, src += right.row) {
       V(&row)[2] = panel[k * Parts];
-      if (is_whole) {
-        row[0] = load_lanes(src);
-        row[1] = load_lanes(src + sizeof(Stored));
-      } else {
-        row[0] = row[1] = V{};
-        for (int64_t j = 0; j < columns; ++j)
-          for (int part = 0; part < Parts; ++part)
-            store<Lane>(reinterpret_cast<std::byte*>(row) + (j * Parts + part) * sizeof(Lane),
-                        load<Part>(src + j * right.column + part * sizeof(Part)));
-      }
+      row[0] = whole > 0 ? load_lanes(src) : V{};
+      row[1] = whole > 1 ? load_lanes(src + sizeof(Stored)) : V{};
+      for (int64_t j = whole * kHalf; j < columns; ++j)
+        for (int part = 0; part < Parts; ++part)
+          store<Lane>(reinterpret_cast<std::byte*>(row) + (j * Parts + part) * sizeof(Lane),
+                      load<Part>(src + j * right.column + part * sizeof(Part)));
       if constexpr (Parts == 2)
         for (int half = 0; half < 2; ++half)
           panel[2 * k + 1][half] = times_i(row[half], std::make_index_sequence<kLanes>());

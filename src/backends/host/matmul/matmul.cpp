@@ -20,6 +20,7 @@ constexpr int64_t kBlockWork = 1 << 16;  // enough to hide the cost of starting 
 constexpr int64_t kSerialBlasWork = 1 << 18;
 constexpr int64_t kSerialBlasVectorWork = 1 << 13;
 constexpr int kMostBlasCallers = 32;  // OpenBLAS keeps a buffer for each, in a table of fixed size
+constexpr int64_t kNarrow = 4;        // fewer rows or columns would leave most of a tile empty
 // The part of left that a block reads stays in the second-level cache while right's panels pass.
 constexpr int64_t kBlockRows = 128;
 constexpr int64_t kBlockColumns = 512;
@@ -30,6 +31,27 @@ int64_t times(int64_t a, int64_t b) {
 }
 
 int64_t work_of(const MatmulTask& task) { return times(task.rows * task.columns, task.depth); }
+
+// How long a product takes, in units of the time that OpenBLAS holds a lock to start one.
+int64_t blas_starts_in(const MatmulTask& task) {
+  constexpr int64_t kStartBytes = 16 << 10;
+  return divide_up(times(work_of(task), itemsize(task.dst.dtype)), kStartBytes);
+}
+
+bool wants_blas(const MatmulTask& task) {
+  // NumPy does not give outer products to BLAS.
+  if (kind(task.dst.dtype) < DTypeKind::Float || task.depth == 1) return false;
+  const bool fills_tiles = std::min(task.rows, task.columns) >= kNarrow;
+  return fills_tiles ? blas_starts_in(task) > 1 : work_of(task) > kTinyWork;
+}
+
+// How many of our threads should call BLAS at once.
+int blas_callers(const MatmulTask& task) {
+  if (task.rows == 1 || task.columns == 1)
+    return work_of(task) <= kSerialBlasVectorWork ? kMostBlasCallers : 1;
+  if (work_of(task) > kSerialBlasWork) return 1;
+  return static_cast<int>(std::min<int64_t>(blas_starts_in(task), kMostBlasCallers));
+}
 
 int threads_for(const MatmulTask& task, int max_threads) {
   const int64_t elements = task.rows * task.columns + task.depth * (task.rows + task.columns);
@@ -150,9 +172,7 @@ void multiply_by_blas(MatmulTask& task, BlasLoop blas) {
   const BlasOperand dst(task.dst, task.batch, task.rows, task.columns);
   left.read();
   right.read();
-  const bool has_vector = task.rows == 1 || task.columns == 1;
-  const bool is_serial = work_of(task) <= (has_vector ? kSerialBlasVectorWork : kSerialBlasWork);
-  walk(task, task.rows, task.columns, is_serial ? threads_for(task, kMostBlasCallers) : 1, blas);
+  walk(task, task.rows, task.columns, threads_for(task, blas_callers(task)), blas);
   dst.write();
 }
 
@@ -160,7 +180,6 @@ void multiply_by_our_loops(const MatmulTask& task) {
   const ProductLoops products = loops().find_products(task.dst.dtype);
   if (!products.by_panels)
     fail(RuntimeError, "the host has no matrix product of {}.", task.dst.dtype);
-  constexpr int64_t kNarrow = 4;
   const int rank = task.batch.size();
   const bool reads_in_order = task.left.strides[rank + 1] == 1 && task.right.strides[rank] == 1;
   const bool by_elements = work_of(task) <= kTinyWork || task.columns < kNarrow ||
@@ -174,10 +193,7 @@ void multiply_by_our_loops(const MatmulTask& task) {
 void execute(const MatmulTask& given) {
   MatmulTask task = given;
   fold_batch(task);
-  // NumPy does not give outer products to BLAS.
-  const bool wants_blas =
-      kind(task.dst.dtype) >= DTypeKind::Float && task.depth > 1 && work_of(task) > kTinyWork;
-  const BlasLoop blas = wants_blas ? find_blas(task.dst.dtype) : BlasLoop{};
+  const BlasLoop blas = wants_blas(task) ? find_blas(task.dst.dtype) : BlasLoop{};
   const BlockingScope scope(is_long(times(task.batch.product(), work_of(task)) / 4));
   if (blas.function)
     multiply_by_blas(task, blas);

@@ -9,6 +9,8 @@ namespace {
 
 using enum Direction;
 
+constexpr int64_t kFewItems = 8;  // fewer do not repay the start of a loop
+
 template <class Index>
 int64_t read_index(const std::byte* at) {
   int64_t index = load<Index>(at);
@@ -56,7 +58,7 @@ std::optional<int64_t> move_items_with(const LookupPlane& given) {
   constexpr int64_t kAhead = 48;    // enough to hide a miss that goes to memory
   const LookupPlane plane = given;  // a copy, which no store can be thought to change
   const LookupAxis& inner = plane.inner;
-  const bool is_plain = !Prefetching && inner.length >= 8 && inner.direct == Bytes &&
+  const bool is_plain = !Prefetching && inner.length >= kFewItems && inner.direct == Bytes &&
                         inner.table == 0 && inner.indices == sizeof(Index) &&
                         plane.table_step == Bytes;
   // Where each row reads most lines of a table of its own, they come faster in order.
@@ -103,15 +105,6 @@ std::optional<int64_t> move_items_with(const LookupPlane& given) {
 }
 
 template <Direction Way, class Index, int64_t Bytes>
-std::optional<int64_t> move_items(const LookupPlane& plane) {
-  if constexpr (Way == Scatter)
-    if (plane.owned_count < static_cast<uint64_t>(plane.table_length))
-      return move_items_with<Way, Index, Bytes, true, false>(plane);
-  return plane.prefetching ? move_items_with<Way, Index, Bytes, true, true>(plane)
-                           : move_items_with<Way, Index, Bytes, false, true>(plane);
-}
-
-template <Direction Way, class Index, int64_t Bytes>
 std::optional<int64_t> move_rows(const LookupPlane& given) {
   constexpr int64_t kAhead = 12;
   constexpr int64_t kPrefetchedBytes = 4 * kLineBytes;  // the hardware follows the rest of a row
@@ -154,6 +147,33 @@ std::optional<int64_t> move_rows(const LookupPlane& given) {
     }
   }
   return std::nullopt;
+}
+
+// A few columns of many rows: one column after another, for as many rows as stay in the cache.
+template <class Index, int64_t Bytes>
+std::optional<int64_t> gather_columns(const LookupPlane& plane) {
+  constexpr int64_t kRows = 64;
+  LookupPlane turned = plane;
+  std::swap(turned.outer, turned.inner);
+  for (int64_t first = 0; first < plane.outer.length; first += kRows) {
+    turned.direct = plane.direct + first * plane.outer.direct;
+    turned.table = plane.table + first * plane.outer.table;
+    turned.inner.length = std::min(kRows, plane.outer.length - first);
+    if (const auto bad = move_rows<Gather, Index, Bytes>(turned)) return bad;
+  }
+  return std::nullopt;
+}
+
+template <Direction Way, class Index, int64_t Bytes>
+std::optional<int64_t> move_items(const LookupPlane& plane) {
+  if (Way == Gather && plane.inner.length < kFewItems && plane.outer.length >= kFewItems &&
+      plane.outer.indices == 0)
+    return gather_columns<Index, Bytes>(plane);
+  if constexpr (Way == Scatter)
+    if (plane.owned_count < static_cast<uint64_t>(plane.table_length))
+      return move_items_with<Way, Index, Bytes, true, false>(plane);
+  return plane.prefetching ? move_items_with<Way, Index, Bytes, true, true>(plane)
+                           : move_items_with<Way, Index, Bytes, false, true>(plane);
 }
 
 template <class Index>
