@@ -103,7 +103,7 @@ def test_lookup_with_more_axes_than_the_narrow_kernel_has_room_for(gpu, rng):
 
 
 # Around the number of samples that a group takes.
-@pytest.mark.parametrize("length", [1, 2, 255, 256, 257, 769, 5000])
+@pytest.mark.parametrize("length", [1, 2, 511, 512, 513, 1537, 5000])
 @pytest.mark.parametrize("side", ["left", "right"])
 def test_search_finds_every_place_between_the_samples(gpu, length, side):
     data, needles = np.arange(length) // 2 * 2, np.arange(-1, length + 1)

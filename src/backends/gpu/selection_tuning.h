@@ -19,7 +19,7 @@ inline constexpr int64_t kPositionedBytes = 160;
 inline constexpr int64_t kTilesPerBand = 4;
 
 // The searches that a thread makes at once.
-inline constexpr int64_t kSearchItems = 1;
+inline constexpr int64_t kSearchItems = 2;
 // A group makes more of them, up to this many rounds, while there are still this many groups.
 inline constexpr int64_t kMostSearchRounds = 32;
 inline constexpr int64_t kFewestSearchGroups = 2048;
