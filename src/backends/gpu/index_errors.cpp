@@ -90,10 +90,10 @@ void IndexErrors::look() {
   }
   if (!failure) return;
   // The largest integer stands for any index that is lost when it is narrowed or combined.
-  const std::string cause =
-      failure->index == INT64_MAX
-          ? "an index is out of bounds"
-          : text("index {} is out of bounds for an axis of length {}", failure->index, failure->length);
+  const std::string cause = failure->index == INT64_MAX
+                                ? "an index is out of bounds"
+                                : text("index {} is out of bounds for an axis of length {}",
+                                       failure->index, failure->length);
   fail(IndexError,
        "{}. It was used earlier, on {}, which reports it at the next wait: a read gave another "
        "element, and an assignment wrote nothing.",
