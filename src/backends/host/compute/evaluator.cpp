@@ -8,7 +8,7 @@
 namespace isthmus::host {
 namespace {
 
-// A shorter row costs more to start and end than its operands would to stage.
+// A shorter row costs more to start and end than its operands would to stage. A column is dearer.
 constexpr int64_t kShortestRow = 256;
 // Short enough that loads, arithmetic and stores overlap, and that the registers stay in the
 // first-level cache.
@@ -68,7 +68,13 @@ void Evaluator::route_inputs(const LoopTable& loops, const Tiling& tiling,
   streamed_ = -1;
 
   row_axes_ = {tiling.shape.size() - 1, tiling.shape.size()};
-  while (row_axes_.first > 0 && row_axes_.size_in(tiling.extents()) < kShortestRow)
+  const auto is_column = [](const Operand& input) {
+    return input.strides.back() == 0 && std::ranges::any_of(input.strides, std::identity());
+  };
+  const bool has_column =
+      std::ranges::any_of(std::span(tiling.operands).first(input_count_), is_column);
+  while (row_axes_.first > 0 &&
+         row_axes_.size_in(tiling.extents()) < (has_column ? kShortestRow / 2 : kShortestRow))
     --row_axes_.first;
   // Rows that are a power of two apart would contend for the same places in the cache.
   packing_ = {row_axes_.first, row_axes_.size_in(tiling.extents()) % 128 == 0 ? kLineBytes : 0};

@@ -103,9 +103,7 @@ void Evaluator::Worker::run_row(int64_t length) {
 
   int64_t count = plan_.strip_;
   if (plan_.streamed_ >= 0)
-    count -=
-        static_cast<int64_t>(reinterpret_cast<uintptr_t>(slots_[plan_.streamed_]) % kLineBytes) /
-        ports[plan_.streamed_].size;
+    count -= elements_into_line(slots_[plan_.streamed_], ports[plan_.streamed_].size);
   for (;; count = plan_.strip_) {
     count = std::min(count, length);
     for (int step = 0; step < steps; ++step) {

@@ -7,13 +7,19 @@ namespace {
 
 // Shorter rows that follow one another are joined, as lanes, to at least this length.
 constexpr int64_t kJoinedBytes = 4 * kLineBytes;
+// In a large matrix they are joined to this length, so that a leaf is a few long streams. That pays
+// only if the lanes are cheap to merge.
+constexpr int64_t kStreamBytes = 8 << 10;
 // A leaf is read down its columns, so it must fit the first-level cache beside the next.
 constexpr int64_t kLeafBytes = 8 << 10;
 
 }  // namespace
 
 int64_t Pairwise::plane_bytes(const ReduceKernel& kernel, int64_t width) {
-  const int64_t fields = std::max(width, 2 * kJoinedBytes) + Partials::kSlack;
+  const int64_t fields =
+      std::max({width, 2 * kJoinedBytes,
+                kernel.plane_count == 1 ? 2 * kStreamBytes / kernel.field_bytes : 0}) +
+      Partials::kSlack;
   return divide_up(fields * kernel.field_bytes, kLineBytes) * kLineBytes;
 }
 
@@ -42,8 +48,11 @@ void Pairwise::push_columns(Matrix matrix, int64_t place) {
   constexpr int64_t kFewestJoinedRows = 4;
   const int64_t row_bytes = matrix.columns * size_;
   for (bool is_first = true; matrix.rows > 0; is_first = false) {
+    const bool streams = kernel_.plane_count == 1 && kernel_.field_bytes == size_ &&
+                         matrix.rows * row_bytes >= kFewestRows * kStreamBytes;
     int64_t lanes = 1;
-    while (matrix.pitch == row_bytes && lanes * row_bytes < kJoinedBytes &&
+    while (matrix.pitch == row_bytes &&
+           lanes * row_bytes < (streams ? kStreamBytes : kJoinedBytes) &&
            2 * lanes * kFewestJoinedRows <= matrix.rows)
       lanes *= 2;
     push_lanes(matrix, lanes, place);

@@ -14,6 +14,10 @@ namespace isthmus::host {
 // first-level cache again.
 inline constexpr int64_t kAheadBytes = 2048;
 
+inline int64_t elements_into_line(const std::byte* address, int64_t size) {
+  return static_cast<int64_t>(reinterpret_cast<uintptr_t>(address) % kLineBytes) / size;
+}
+
 // Before a run is streamed. Its first and last lines, unless they are whole, have to be read, and
 // waiting for that would hold up every streaming store behind them.
 inline void prefetch_partial_lines(const std::byte* dst, int64_t bytes) {

@@ -23,15 +23,39 @@ template <class T, class Operation, int Parts = 1>
 struct Folding : Reducer<T> {
   static constexpr int kParts = Parts;
   static constexpr bool kVectorises = requires { Operation::kIdentity; };
+  static constexpr int64_t kMaxRowBytes = kVectorises ? 8 * kChainBytes : 64 * sizeof(T);
 
   template <class Group>
   static ISTHMUS_INLINE void reduce(Partials out, int64_t place, Column<T, Group> column, int64_t) {
     store_group<T>(out.data, place, column.reduce(Operation::kCombine, kUnchanged));
   }
   static ISTHMUS_INLINE void reduce(Partials out, int64_t place, Row<T> row) {
-    const auto total = fold_lanes<Parts>(
-        Operation::kCombine, row.reduce(Operation::kCombine, kUnchanged, Operation::kIdentity));
+    const bool is_long = row.length * sizeof(T) > kChainBytes;
+    Line<T> halves{};
+    if (is_long) halves = take_halves(row);
+    const Line<T> rest = row.reduce(Operation::kCombine, kUnchanged, Operation::kIdentity);
+    const auto total = fold_lanes<Parts>(Operation::kCombine,
+                                         is_long ? each(Operation::kCombine, halves, rest) : rest);
     for (int i = 0; i < Parts; ++i) store_element<T>(out.data, place + i, total[i]);
+  }
+  // Combines all but a Line or two of a long row, and leaves it those. Memory serves two streams
+  // faster than one, and with so little to compute, prefetches only get in their way.
+  static ISTHMUS_INLINE Line<T> take_halves(Row<T>& row) {
+    constexpr int64_t kPiece = 33;
+    const int64_t half = (row.length / Row<T>::kWidth - 1) / 2;
+    Line<T> total = repeated(Operation::kIdentity);
+    for (int64_t first = 0; first < half; first += kPiece) {
+      const auto pair = [&](int64_t i) ISTHMUS_LAMBDA_INLINE {
+        const std::byte* line = row.data + (first + i) * kLineBytes;
+        return each(Operation::kCombine, load_line<T>(line),
+                    load_line<T>(line + half * kLineBytes));
+      };
+      total = each(Operation::kCombine, total,
+                   fold(Operation::kCombine, std::min(kPiece, half - first), pair));
+    }
+    row.data += 2 * half * kLineBytes;
+    row.length -= 2 * half * Row<T>::kWidth;
+    return total;
   }
   static void merge(Partials into, Partials from, const Merge& merge) {
     using Group = std::conditional_t<kVectorises, Line<T>, T>;
@@ -69,6 +93,7 @@ inline constexpr auto kZeroOrOne = [](auto group) ISTHMUS_LAMBDA_INLINE {
 // Leaves count in bytes.
 struct Count : Folding<uint64_t, Adding<uint64_t>> {
   using Element = uint8_t;
+  static constexpr int64_t kMaxRowBytes = kChainBytes;
 
   template <class Group>
   static ISTHMUS_INLINE void reduce(Partials out, int64_t place, Column<uint8_t, Group> column,

@@ -11,6 +11,9 @@
 
 namespace isthmus::host::isa {
 
+// The most of a row that `fold` takes at once.
+inline constexpr int64_t kChainBytes = ReduceKernel::kMaxRows * kLineBytes;
+
 // What a reducer is unless it says otherwise.
 template <class T>
 struct Reducer {
@@ -19,7 +22,7 @@ struct Reducer {
   static constexpr int kParts = 1;  // the elements in one value
   static constexpr int kPlanes = 1;
   static constexpr bool kVectorises = true;
-  static constexpr int64_t kMaxRowBytes = ReduceKernel::kMaxRows * kLineBytes;
+  static constexpr int64_t kMaxRowBytes = kChainBytes;
 };
 
 inline constexpr auto kPlus = [](auto a, auto b)
