@@ -108,7 +108,7 @@ def test_operands_of_different_sizes(device):
     assert_equal(ix.asarray(y[None] + x, device=device) > 2, y + x > 2)
 
 
-def test_constants_are_not_compiled_in(device):
+def test_scalar_operands(device):
     x = np.arange(5000, dtype="float32")
     ours = ix.asarray(x, device=device)
     for constant in (2, -0.25, 1e30):

@@ -1,5 +1,6 @@
-// The choices that decide only speed. They were compared on an H200 beside a 16-core Xeon, over the
-// workloads of benchmarks/copy_cases.py and plain transfers.
+// The choices that are made for speed. They were compared on an H200 beside a 16-core Xeon, over
+// the workloads of benchmarks/copy_cases.py and compute.py, other shapes and types, and plain
+// transfers.
 #pragma once
 
 #include <cstdint>
