@@ -30,6 +30,9 @@ void unmap_pages(std::byte* data, size_t bytes);
 // Makes the folder and its parents if need be. True if it is this user's and no other can write it.
 bool make_private_directory(const std::string& path);
 
+// The system's vector forms of libm's functions.
+inline constexpr const char* kVectorMathLibrary = "libmvec.so.1";
+
 // A shared object stays loaded for the life of the process. On failure: null, and the cause.
 void* open_library(const std::string& path, std::string& error);
 // Only if the process has loaded it already.
