@@ -31,7 +31,7 @@ void* load_vector_math(const char* prefix, int lanes, Operation operation, bool 
   std::string cause;
   // A child would find the library half loaded.
   const std::lock_guard no_fork(immortal<ForkSafeMutex, MapKernel>());
-  void* library = platform::open_library("libmvec.so.1", cause);
+  void* library = platform::open_library(platform::kVectorMathLibrary, cause);
   return library ? platform::find_symbol(library, name.c_str()) : nullptr;
 }
 

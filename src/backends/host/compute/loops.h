@@ -9,6 +9,8 @@
 
 namespace isthmus::host {
 
+inline constexpr int64_t kLargestItem = itemsize(DType::Complex128);
+
 struct MapKernel;
 // dst may be one of the arguments exactly. Arguments past the arity are ignored.
 using MapLoop = void (*)(std::byte* dst, const std::byte* a, const std::byte* b, const std::byte* c,
@@ -61,6 +63,7 @@ struct Merge {
 struct ReduceKernel {
   // The most that `across` reduces, so that long sums are pairwise and counts fit in a byte.
   static constexpr int64_t kMaxRows = 64;
+  static constexpr int kMaxPlanes = 3;
 
   // A partial for each row.
   void (*along)(Partials, const Matrix&);

@@ -14,6 +14,24 @@ constexpr int64_t kRowElements = 64;
 constexpr int64_t kSmallCost = int64_t{1} << 15;
 constexpr int64_t kFewRows = 32;
 
+// An argument whose step is 0 is one element for each row.
+[[gnu::noinline]] void apply_by_rows(const LoopTable& table, const MapKernel& kernel, int64_t rows,
+                                     int64_t length, const Operand& output,
+                                     const std::byte* const* starts, const int64_t* pitches) {
+  alignas(kLineBytes) std::byte batches[3][MapKernel::kMaxBatch * kLargestItem];
+  for (int64_t row = 0; row < rows; ++row) {
+    const std::byte* arguments[3] = {};
+    for (int i = 0; i < 3 && starts[i]; ++i) {
+      arguments[i] = starts[i] + row * pitches[i];
+      if (kernel.steps[i] == 0)
+        table.fill(batches[i], std::exchange(arguments[i], batches[i]), kernel.sizes[i],
+                   kernel.batch, false);
+    }
+    apply(*table.compute, kernel, length, output.data + row * output.strides[0] * kernel.dst_size,
+          arguments[0], arguments[1], arguments[2]);
+  }
+}
+
 // One operation on constants and a few contiguous rows needs no plan.
 bool run_at_once(const LoopTable& table, const MapTask& task) {
   const auto nodes = task.expression.nodes;
@@ -32,11 +50,13 @@ bool run_at_once(const LoopTable& table, const MapTask& task) {
 
   const std::byte* starts[3] = {};
   int64_t pitches[3] = {};
+  bool is_plain = rows == 1;
   for (int i = 0; i < arity; ++i) {
     const Node& node = nodes[last.arguments[i]];
     if (node.kind == Node::Constant) {
       starts[i] = task.expression.constants[node.arguments[0]].bytes();
       kernel.steps[i] = 0;
+      is_plain = false;
       continue;
     }
     if (node.kind != Node::Load) return false;
@@ -45,22 +65,15 @@ bool run_at_once(const LoopTable& table, const MapTask& task) {
       kernel.steps[i] = 0;
     else if (input.strides.back() != 1)
       return false;
+    is_plain &= kernel.steps[i] != 0;
     starts[i] = input.data;
     pitches[i] = input.strides[0] * kernel.sizes[i];
   }
 
-  alignas(kLineBytes) std::byte batches[3][MapKernel::kMaxBatch * sizeof(std::complex<double>)];
-  for (int64_t row = 0; row < rows; ++row) {
-    const std::byte* arguments[3] = {};
-    for (int i = 0; i < arity; ++i) {
-      arguments[i] = starts[i] + row * pitches[i];
-      if (kernel.steps[i] == 0)
-        table.fill(batches[i], std::exchange(arguments[i], batches[i]), kernel.sizes[i],
-                   kernel.batch, false);
-    }
-    apply(*table.compute, kernel, length, output.data + row * output.strides[0] * kernel.dst_size,
-          arguments[0], arguments[1], arguments[2]);
-  }
+  if (is_plain)
+    apply(*table.compute, kernel, length, output.data, starts[0], starts[1], starts[2]);
+  else
+    apply_by_rows(table, kernel, rows, length, output, starts, pitches);
   return true;
 }
 
@@ -97,7 +110,7 @@ Writes choose_tiles(Tiling& tiling, int64_t widest) {
 struct Plan {
   Tiling tiling;
   Evaluator evaluator;
-  Scratch scratch;
+  Scratch& scratch = kept<Scratch>();
 };
 
 [[gnu::noinline]] void run_by_tiles(const LoopTable& table, const MapTask& task) {

@@ -4,6 +4,8 @@
 // down its columns: the matrix is vertical. An input that is such a matrix already is not moved.
 #pragma once
 
+#include <optional>
+
 #include "backends/host/compute/evaluator.h"
 
 namespace isthmus::host {
@@ -17,7 +19,6 @@ class MatrixReader {
     int64_t columns = 0;       // of a vertical one
     int64_t fewest_vertical_rows = 1;
     bool counts_places = false;  // so the folded axes of a tile should be long in C order
-
     bool has_large_dst = false;  // so its layout counts as an input's does
   };
 

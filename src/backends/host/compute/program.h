@@ -5,6 +5,7 @@
 // row is computed once for the row, and held as a single batch.
 #pragma once
 
+#include <cstring>
 #include <vector>
 
 #include "backends/host/compute/kernels.h"

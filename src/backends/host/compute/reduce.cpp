@@ -12,6 +12,7 @@ namespace {
 // A shorter row costs more to fold than to transpose.
 constexpr int64_t kShortestRowBytes = 2 * kLineBytes;
 constexpr int64_t kVerticalRowBytes = 16 << 10;
+constexpr int64_t kTileBytes = Pairwise::kFewestRows * kVerticalRowBytes;
 
 // The reducers of Bool take any byte, and a sum of truths is a count, so neither needs a cast.
 Expression without_needless_casts(const ReduceTask& task) {
@@ -25,6 +26,24 @@ Expression without_needless_casts(const ReduceTask& task) {
       return expression;
     expression.nodes = expression.nodes.first(last.arguments[0] + 1);
   }
+}
+
+// One short contiguous row needs no plan.
+bool run_at_once(const LoopTable& table, const ReduceTask& task, const Expression& expression) {
+  const Node& node = expression.nodes.back();
+  if (task.shape.size() != 2 || task.shape[0] != 1 || node.kind != Node::Load) return false;
+  const Operand& input = expression.inputs[node.arguments[0]];
+  const ReduceKernel& kernel = table.compute->find_reduction(task.reduction, node.dtype);
+  const int64_t length = task.shape[1];
+  if (input.strides[1] != 1 || is_long(length) ||
+      length * itemsize(node.dtype) > kernel.max_row_bytes)
+    return false;
+  alignas(kLineBytes) std::byte planes[ReduceKernel::kMaxPlanes][Partials::kSlack * kLargestItem];
+  const Partials partials{planes[0], sizeof planes[0]};
+  kernel.along(partials, {input.data, 1, length, 0});
+  table.find_cast(task.dst.dtype, kernel.result)(task.dst.data,
+                                                 kernel.finish(partials, 1, task.divisor), 1);
+  return true;
 }
 
 // The tiles of the same outputs are a group. Where groups are too few to share among the threads,
@@ -54,7 +73,7 @@ class Plan {
   bool counts_places_ = false;
   MatrixReader reader_;
   Stage store_;
-  Scratch scratch_;
+  Scratch& scratch_ = kept<Scratch>();
   int64_t plane_bytes_ = 0;
   int64_t stack_ = 0;
   int64_t stage_buffers_ = 0;
@@ -171,12 +190,11 @@ void Plan::make(const LoopTable& table, const ReduceTask& task, const Expression
       length < kLineBytes || counts_places_ ? divide_up(kernel_->field_bytes, 4 * size_) : 1;
   scratch_.clear();
   reader_.plan(table, task.shape, task.kept, expression, task.dst,
-               {.tile_bytes = 128 << 10 / shrink,
+               {.tile_bytes = kTileBytes / shrink,
                 .shortest_row = kShortestRowBytes / size_,
                 .columns = kVerticalRowBytes / size_,
                 .fewest_vertical_rows = Pairwise::kFewestRows,
                 .counts_places = counts_places_,
-
                 .has_large_dst = length < kLineBytes},
                scratch_);
   const Tiling& tiling = reader_.tiling();
@@ -233,8 +251,10 @@ void Plan::run_until_decided() {
 
 void execute(const ReduceTask& task) {
   const Expression expression = without_needless_casts(task);
+  const LoopTable& table = loops();
+  if (run_at_once(table, task, expression)) return;
   Plan& plan = kept<Plan>();
-  plan.make(loops(), task, expression);
+  plan.make(table, task, expression);
   const BlockingScope scope(is_long(task.shape.product()));
   plan.run();
 }

@@ -34,7 +34,7 @@ class Plan {
   std::optional<int64_t> dst_pitch_;  // if dst needs no Stage
   bool streaming_ = false;
   Stage store_;
-  Scratch scratch_;
+  Scratch& scratch_ = kept<Scratch>();
   int64_t totals_ = 0;
   int64_t buffer_ = 0;
   int64_t stage_buffers_ = 0;

@@ -8,7 +8,6 @@ namespace {
 // Fewer columns are faster as interleaved lanes than as vectors.
 constexpr int64_t kFewestColumns = 24;
 constexpr int64_t kStreamedPieceBytes = 1024;
-constexpr int64_t kLargestItem = 16;
 
 // The rows of a vertical scan are read one at a time, so it is a later one that is prefetched.
 int64_t rows_ahead(const Matrix& in, int64_t size) {

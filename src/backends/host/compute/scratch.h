@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <utility>
 
 #include "backends/host/block_grid.h"
 #include "backends/host/loop_table.h"

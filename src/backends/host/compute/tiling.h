@@ -74,7 +74,7 @@ class Tiling {
 
 struct Tile {
   int variant;
-  // For each operand, of the first element. A reduction has one more than an Expression may.
+  // For each operand, of the first element. A reduction adds its dst and its places.
   std::array<int64_t, Expression::kMaxOperands + 2> offsets;
 };
 

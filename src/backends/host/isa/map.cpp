@@ -7,7 +7,7 @@
 namespace isthmus::host::isa {
 namespace {
 
-constexpr int64_t kMaxBatchBytes = kVectorBytes * sizeof(kernels::Complex128);
+constexpr int64_t kMaxBatchBytes = kVectorBytes * kLargestItem;
 
 template <class T, class... Second>
 void call_vector_math(std::byte* dst, const std::byte* a, const std::byte* b, const std::byte*,
