@@ -1,6 +1,5 @@
 #include "bindings/objects.h"
 #include "bindings/protocols/protocols.h"
-#include "bindings/signatures.h"
 
 NB_MODULE(_core, module) {
   using namespace isthmus::python;
@@ -28,5 +27,6 @@ NB_MODULE(_core, module) {
   bind_sorting(module);
   bind_peers(module);
   bind_crossing(module);
+  bind_dpctl(module);
   bind_signatures(module);
 }

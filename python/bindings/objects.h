@@ -85,6 +85,8 @@ void bind_joining(nb::module_& module);
 void bind_elementwise(nb::module_& module);
 void bind_reductions(nb::module_& module);
 void bind_sorting(nb::module_& module);
+void bind_signatures(nb::module_& module);
+void bind_dpctl(nb::module_& module);
 void bind_crossing(nb::module_& module);
 void bind_peers(nb::module_& module);
 

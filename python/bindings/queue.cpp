@@ -49,6 +49,10 @@ void bind_queues(nb::module_& module) {
       .def(
           "wait", [](const EventObject& self) { self.event->wait(); },
           "Block until the work before it is done.")
+      .def_prop_ro("device",
+                   [](const EventObject& self) {
+                     return DeviceObject{self.event->device().default_queue()};
+                   })
       .def_prop_ro("done", [](const EventObject& self) { return self.event->is_done(); })
       .def("seconds_since", seconds_since, "start"_a,
            "The device's time from `start` to this event. Waits for both.");

@@ -1,5 +1,4 @@
-#include "bindings/signatures.h"
-
+// inspect.signature for the bindings, which nanobind would show as (*args, **kwargs).
 #include "bindings/objects.h"
 
 namespace isthmus::python {

@@ -72,6 +72,16 @@ nb::object take_along(nb::handle x, nb::handle indices, nb::handle axis) {
       along_axis(array, operands.indices(indices), parse_integer(axis, "axis")).read());
 }
 
+void put_along(nb::handle x, nb::handle indices, nb::handle values, nb::handle axis) {
+  Operands operands(x, indices);
+  const Array& array = operands.destination(x);
+  const Selection selection =
+      along_axis(array, operands.indices(indices), parse_integer(axis, "axis"));
+  if (is_plain_number(values)) scalar_as(values, array.dtype);
+  selection.write(operands.array_beside(values, array));
+  operands.finish();
+}
+
 nb::tuple find_nonzero(nb::handle x) {
   Operands operands;
   return operands.results(nonzero(operands.array(x)));
@@ -102,6 +112,8 @@ void bind_sorting(nb::module_& module) {
              "The slices at some indices along an axis; by default, of x flattened.");
   module.def("take_along_axis", take_along, nb::arg(), nb::arg(), nb::kw_only(), "axis"_a = -1,
              "For each line of x along an axis, the elements at that line's indices.");
+  module.def("put_along_axis", put_along, nb::arg(), nb::arg(), nb::arg(), "axis"_a = -1,
+             "The reverse of take_along_axis. The values broadcast.");
   module.def("nonzero", find_nonzero, nb::arg(),
              "The indices of the true elements: one array for each axis.");
 }

@@ -15,4 +15,9 @@ Destination parse_sycl_object(nb::handle object);
 // A new SyclQueueRef capsule.
 nb::object sycl_queue_capsule(Queue& queue);
 
+// On any back end. `what` is "event", for an Event, or "queue" or "context", for a Queue.
+nb::object make_capsule(nb::handle object, const std::string& what);
+// The reverse, which spends the capsule.
+nb::object take_capsule(nb::handle capsule, const std::string& what);
+
 }  // namespace isthmus::python

@@ -4,6 +4,7 @@ Importing it imports no array library, and starts no driver and no thread.
 """
 
 from isthmus import _elementwise, _inspection, _methods  # noqa: F401
+from isthmus._composites import allclose, extract, isclose, place, put, swapaxes, top_k
 from isthmus._contexts import device_context, pinned
 from isthmus._core import DTYPES as _DTYPES
 from isthmus._core import (
@@ -65,6 +66,7 @@ from isthmus._core import (
     ones_like,
     permute_dims,
     prod,
+    put_along_axis,
     reduce_hypot,
     repeat,
     reshape,
@@ -142,6 +144,7 @@ __all__ = [
     "__array_api_version__",
     "__array_namespace_info__",
     "all",
+    "allclose",
     "any",
     "arange",
     "argmax",
@@ -174,6 +177,7 @@ __all__ = [
     "empty_like",
     "expand_dims",
     "explain",
+    "extract",
     "eye",
     "finfo",
     "flip",
@@ -192,6 +196,7 @@ __all__ = [
     "int16",
     "int32",
     "int64",
+    "isclose",
     "isdtype",
     "isin",
     "linspace",
@@ -212,7 +217,10 @@ __all__ = [
     "permute_dims",
     "pi",
     "pinned",
+    "place",
     "prod",
+    "put",
+    "put_along_axis",
     "reduce_hypot",
     "register_library",
     "repeat",
@@ -227,12 +235,14 @@ __all__ = [
     "stack",
     "std",
     "sum",
+    "swapaxes",
     "synchronize",
     "take",
     "take_along_axis",
     "tensordot",
     "tile",
     "to",
+    "top_k",
     "tree_to",
     "tril",
     "triu",

@@ -30,7 +30,7 @@ def _shown_values(array: _core.Array) -> Any:
     return shown
 
 
-def _format(array: _core.Array, **layout: str) -> str:
+def format_values(array: _core.Array, **layout: str) -> str:
     if array.dtype.name not in STANDARD_DTYPES + _PRINTED_AS_FLOAT32:
         return "<unread>"
     values = _shown_values(array)
@@ -41,12 +41,12 @@ def _format(array: _core.Array, **layout: str) -> str:
 
 
 def array_str(array: _core.Array) -> str:
-    return _format(array)
+    return format_values(array)
 
 
 def array_repr(array: _core.Array) -> str:
     prefix = f"{type(array).__name__}("
-    parts = [_format(array, separator=", ", prefix=prefix, suffix=",")]
+    parts = [format_values(array, separator=", ", prefix=prefix, suffix=",")]
     if _is_summarised(array) or (array.size == 0 and array.ndim != 1):
         parts.append(f"shape={array.shape}")
     parts.append(f"dtype={array.dtype}")

@@ -22,5 +22,10 @@ class UniqueInverseResult(NamedTuple):
     inverse_indices: Array
 
 
+class TopKResult(NamedTuple):
+    values: Array
+    indices: Array
+
+
 def make(name: str, fields: tuple[Array, ...]) -> object:
     return globals()[name](*fields)

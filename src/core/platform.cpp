@@ -49,6 +49,14 @@ std::optional<double> read_limit(const fs::path& file, int position = 0) {
   return value;
 }
 
+std::optional<std::string> cpu_field(std::string_view name) {
+  std::ifstream table("/proc/cpuinfo");
+  for (std::string line; std::getline(table, line);)
+    if (const size_t colon = line.find(": "); line.starts_with(name) && colon < line.size())
+      return line.substr(colon + 2);
+  return std::nullopt;
+}
+
 }  // namespace
 
 std::optional<std::string> environment(const char* name) {
@@ -87,12 +95,20 @@ uint64_t usable_memory() {
   return static_cast<uint64_t>(bytes);
 }
 
-std::string cpu_name() {
-  std::ifstream table("/proc/cpuinfo");
-  for (std::string line; std::getline(table, line);)
-    if (const size_t colon = line.find(": "); line.starts_with("model name") && colon < line.size())
-      return line.substr(colon + 2);
-  return "CPU";
+std::string cpu_name() { return cpu_field("model name").value_or("CPU"); }
+
+CpuFacts cpu_facts() {
+  const fs::path cpu = "/sys/devices/system/cpu/cpu0";
+  // A virtual machine has no cpufreq, and reports its one frequency.
+  const auto kilohertz = read_limit(cpu / "cpufreq/cpuinfo_max_freq");
+  const double megahertz = kilohertz
+                               ? *kilohertz / 1000
+                               : std::strtod(cpu_field("cpu MHz").value_or("0").c_str(), nullptr);
+  timespec tick{};
+  clock_getres(CLOCK_MONOTONIC, &tick);
+  return {cpu_field("vendor_id").value_or(""), std::lround(megahertz),
+          std::lround(read_limit(cpu / "cache/index0/coherency_line_size").value_or(0)),
+          tick.tv_nsec};
 }
 
 uint64_t last_level_cache_bytes() {

@@ -19,6 +19,14 @@ int usable_cpus();
 // The smaller of physical memory and the cgroup's limit.
 uint64_t usable_memory();
 std::string cpu_name();
+// Each is empty or 0 if the system does not say.
+struct CpuFacts {
+  std::string vendor;
+  int64_t megahertz;
+  int64_t line_bytes;
+  int64_t clock_nanoseconds;  // the steady clock's resolution
+};
+CpuFacts cpu_facts();
 // The largest cache that one CPU sees, or 0 if the system does not say.
 uint64_t last_level_cache_bytes();
 

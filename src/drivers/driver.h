@@ -125,6 +125,9 @@ typedef struct IsthmusSyclEntries {
   // A new queue object, for `delete_queue`.
   IsthmusStatus (*export_queue)(int32_t device, IsthmusStream stream, void** queue);
   void (*delete_queue)(void* queue);
+  // The same for the device's context.
+  IsthmusStatus (*export_context)(int32_t device, void** context);
+  void (*delete_context)(void* context);
 } IsthmusSyclEntries;
 
 typedef struct IsthmusDriver {
@@ -186,6 +189,9 @@ typedef struct IsthmusDriver {
   const IsthmusSyclEntries* sycl;
   // By the vendor's library. Blocks while that loads. Unsupported for a product that it refuses.
   IsthmusStatus (*gemm)(int32_t device, IsthmusStream stream, const IsthmusGemm* gemm);
+  // A JSON object of what else is known of the device, under SYCL's names for its descriptors and
+  // aspects. It is valid until this thread's next call.
+  IsthmusStatus (*facts)(int32_t device, const char** json);
 } IsthmusDriver;
 
 // What a plugin exports under this name: its Drivers from index 0, then null.

@@ -60,14 +60,18 @@ int64_t Interface::offset() const {
   return bytes;
 }
 
-Source Interface::view_at_address(nb::handle object) {
+void* Interface::address() const {
   const nb::object data = require("data");
   if (!PyTuple_Check(data.ptr()) || nb::len(data) != 2)
     malformed("'data' is not (address, read_only)");
+  return reinterpret_cast<void*>(parse_integer(data[0], "the data address"));
+}
+
+Source Interface::view_at_address(nb::handle object) {
   if (offset() != 0 && foreign.byte_offset == 0)
     malformed("it has an offset beside an address, which libraries read differently");
-  foreign.data = reinterpret_cast<void*>(parse_integer(data[0], "the data address"));
-  foreign.writable = !is_true(data[1]);
+  foreign.data = address();
+  foreign.writable = !is_true(get("data")[1]);
   Source source = view_foreign(foreign);
   source.storage().front().buffer->set_owner(own(nb::make_tuple(object, dictionary_)));
   return source;

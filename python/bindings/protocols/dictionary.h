@@ -19,7 +19,9 @@ class Interface {
   int64_t version(int64_t lowest, int64_t highest) const;
   int64_t offset() const;
 
-  // For `data` in its (address, read-only) form. Some producers keep the memory in the dict.
+  // Both are for `data` in its (address, read-only) form. Some producers keep the memory in the
+  // dict.
+  void* address() const;
   Source view_at_address(nb::handle object);
 
   [[noreturn]] void malformed(const std::string& cause) const;

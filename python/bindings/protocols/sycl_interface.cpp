@@ -2,6 +2,7 @@
 #include "bindings/arguments.h"
 #include "bindings/protocols/dictionary.h"
 #include "bindings/protocols/protocols.h"
+#include "bindings/published.h"
 #include "bindings/sycl.h"
 #include "core/registry.h"
 #include "ops/views.h"
@@ -13,11 +14,36 @@ constexpr const char* kProtocol = "__sycl_usm_array_interface__";
 
 Destination parse_syclobj(const Interface& interface) {
   const nb::object named = interface.require("syclobj");
-  if (PyUnicode_Check(named.ptr())) return {&select_sycl_device(parse_text(named, "syclobj"))};
+  if (PyUnicode_Check(named.ptr())) {
+    const std::string_view filter = parse_text(named, "syclobj");
+    for (const BufferPtr& buffer : find_published(interface.address()))
+      if (names_device(filter, buffer->device())) return {&buffer->device()};
+    return {&select_sycl_device(filter)};
+  }
   if (!is_sycl_object(named))
     interface.malformed(
         text("its syclobj is {}, not a queue, context, capsule or filter string", describe(named)));
   return parse_sycl_object(named);
+}
+
+// isthmus.dpctl offers the interface on every back end, for memory that it has published.
+Source import_without_sycl(Interface& interface, nb::handle object, const Destination& named) {
+  const bool is_on_host = named.device->is_host();
+  if (!is_on_host) interface.foreign.device = named.device;
+  Source source = interface.view_at_address(object);
+  if (named.queue && named.device == &source.array.device()) source.array.queue = named.queue;
+  for (const BufferPtr& buffer : find_published(interface.address()))
+    if ((!is_on_host || buffer->is_host_accessible()) &&
+        rejoin(source, {buffer, source.array.queue})) {
+      source.is_ours = true;
+      return source;
+    }
+  if (is_on_host && source.array.size() > 0)
+    interface.malformed(
+        text("it reaches memory at {} that is in no live USM allocation of the host",
+             interface.address()));
+  named.device->synchronize();
+  return source;
 }
 
 }  // namespace
@@ -33,6 +59,7 @@ std::optional<Source> import_sycl_interface(const Attempt& attempt) {
   if (__builtin_mul_overflow(interface.offset(), itemsize(foreign.dtype), &foreign.byte_offset))
     interface.malformed(text("its offset is {}", interface.offset()));
   const Destination named = parse_syclobj(interface);
+  if (!is_sycl(*named.device)) return import_without_sycl(interface, attempt.object, named);
   foreign.device = named.device;
   Source source = interface.view_at_address(attempt.object);
 

@@ -45,6 +45,22 @@ GpuDevice& import_object(Entry entry, const void* object, Results... results) {
        reason.empty() ? "It is of neither OpenCL nor Level Zero." : reason);
 }
 
+template <class Make, class Delete, class... Arguments>
+std::shared_ptr<void> export_object(Queue& queue, Make make, Delete destroy,
+                                    Arguments... arguments) {
+  const Context& context = dynamic_cast<GpuQueue&>(queue).context();
+  context.refuse_if_inherited();
+  const IsthmusSyclEntries& entries = *context.driver().sycl;
+  void* object = nullptr;
+  const BlockingScope blocking;
+  if (const auto status = (entries.*make)(context.ordinal(), arguments..., &object))
+    raise_failure(context.driver(), status, context.label());
+  return {object, [&, destroy](void* exported) {
+            const BlockingScope deleting;
+            if (!context.is_inherited()) (entries.*destroy)(exported);
+          }};
+}
+
 }  // namespace
 
 void set_sycl_finder(SyclFinder finder) { sycl_finder = finder; }
@@ -76,17 +92,13 @@ Device& import_sycl_context(const void* context) {
 }
 
 std::shared_ptr<void> export_sycl_queue(Queue& queue) {
-  const Context& context = dynamic_cast<GpuQueue&>(queue).context();
-  context.refuse_if_inherited();
-  const IsthmusSyclEntries& entries = *context.driver().sycl;
-  void* object = nullptr;
-  const BlockingScope blocking;
-  if (const auto status = entries.export_queue(context.ordinal(), queue.native_handle(), &object))
-    raise_failure(context.driver(), status, context.label());
-  return {object, [&](void* exported) {
-            const BlockingScope deleting;
-            if (!context.is_inherited()) entries.delete_queue(exported);
-          }};
+  return export_object(queue, &IsthmusSyclEntries::export_queue, &IsthmusSyclEntries::delete_queue,
+                       queue.native_handle());
+}
+
+std::shared_ptr<void> export_sycl_context(Queue& queue) {
+  return export_object(queue, &IsthmusSyclEntries::export_context,
+                       &IsthmusSyclEntries::delete_context);
 }
 
 }  // namespace isthmus::gpu

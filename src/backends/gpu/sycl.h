@@ -20,7 +20,8 @@ const IsthmusDriver& load_sycl_driver(std::string_view name);
 QueuePtr import_sycl_queue(const void* queue);
 Device& import_sycl_context(const void* context);
 
-// A new sycl::queue object for a Queue on a SYCL device.
+// A new sycl::queue or sycl::context object for a Queue on a SYCL device.
 std::shared_ptr<void> export_sycl_queue(Queue& queue);
+std::shared_ptr<void> export_sycl_context(Queue& queue);
 
 }  // namespace isthmus::gpu

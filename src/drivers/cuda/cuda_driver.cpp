@@ -6,6 +6,7 @@
 #include "core/dlpack_devices.h"
 #include "core/error.h"
 #include "drivers/cuda/blas.h"
+#include "drivers/cuda/facts.h"
 #include "drivers/cuda/session.h"
 
 namespace isthmus::cuda {
@@ -277,6 +278,7 @@ constexpr IsthmusDriver kDriver = {
     .load = load,
     .launch = launch,
     .gemm = gemm,
+    .facts = facts,
 };
 
 }  // namespace

@@ -25,6 +25,11 @@ void start(Api api, int32_t* device_count);
 bool all_idle();
 void describe(Unit& unit, IsthmusDeviceInfo* info);
 IsthmusStatus import_context(Api api, const void* context, int32_t* device);
+void export_context(Unit& unit, void** context);
+void delete_context(void* context);
+
+// facts.cpp
+void facts(Unit& unit, const char** json);
 
 // memory.cpp
 void allocate(Unit& unit, IsthmusMemoryKind kind, size_t bytes, void** data);

@@ -152,4 +152,8 @@ IsthmusStatus import_context(Api api, const void* context, int32_t* device) {
   return kIsthmusOk;
 }
 
+void export_context(Unit& unit, void** context) { *context = new sycl::context(unit.context); }
+
+void delete_context(void* context) { delete static_cast<sycl::context*>(context); }
+
 }  // namespace isthmus::oneapi

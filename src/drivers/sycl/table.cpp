@@ -54,6 +54,8 @@ constexpr IsthmusSyclEntries kSyclEntries = {
     .find_pointer = on_unit<kApi, find_pointer_for>,
     .export_queue = on_unit<kApi, export_queue>,
     .delete_queue = [](void* queue) { catching([&] { delete_queue(queue); }); },
+    .export_context = on_unit<kApi, export_context>,
+    .delete_context = [](void* context) { catching([&] { delete_context(context); }); },
 };
 
 template <Api kApi>
@@ -87,6 +89,7 @@ constexpr IsthmusDriver kDriver = {
     .load = on_unit<kApi, load>,
     .launch = on_unit<kApi, launch>,
     .sycl = &kSyclEntries<kApi>,
+    .facts = on_unit<kApi, facts>,
 };
 
 }  // namespace

@@ -1,0 +1,113 @@
+"""Everyday functions beyond the Array API, made of its own. They take NumPy's arguments."""
+
+from __future__ import annotations
+
+from isthmus import _core
+from isthmus import _elementwise as elementwise
+from isthmus._reduction_methods import flattened_if_none
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Literal, SupportsIndex
+
+    from isthmus._core import Array, ArrayLike, Axis
+    from isthmus._results import TopKResult
+
+
+def _beside(obj: ArrayLike, other: Array) -> Array:
+    """Lists and numbers go to the other's device, and arrays stay where they are."""
+    return _core.asarray(obj, device=None if _core.is_array(obj) else other.device)
+
+
+def _mask_for(condition: ArrayLike, x: Array) -> Array:
+    mask = _beside(condition, x).astype("bool", copy=False)
+    if mask.size != x.size:
+        raise ValueError(f"a mask of shape {mask.shape} does not fit an array of shape {x.shape}.")
+    return mask.reshape(x.shape)
+
+
+def _cycled(values: ArrayLike, count: int, x: Array) -> Array:
+    flat = _beside(values, x).reshape(-1)
+    if flat.size == 0 and count > 0:
+        raise ValueError("there are places to fill, and no values.")
+    return flat[:count] if flat.size >= count else _core.tile(flat, -(-count // flat.size))[:count]
+
+
+def swapaxes(x: ArrayLike, axis1: int, axis2: int) -> Array:
+    """A view with two axes swapped."""
+    return _core.asarray(x).swapaxes(axis1, axis2)
+
+
+def extract(condition: ArrayLike, x: ArrayLike) -> Array:
+    """The elements where the condition is true, in C order."""
+    array = _core.asarray(x)
+    return array[_mask_for(condition, array)]
+
+
+def place(x: ArrayLike, mask: ArrayLike, values: ArrayLike) -> None:
+    """Write values, one after another and round again, where the mask is true."""
+    array = _core.asarray(x, copy=False)
+    chosen = _mask_for(mask, array)
+    array[chosen] = _cycled(values, int(_core.count_nonzero(chosen)), array)
+
+
+def put(x: ArrayLike, indices: ArrayLike, values: ArrayLike, /, *, axis: Axis = None) -> None:
+    """The reverse of take. Along an axis the values broadcast; by default they repeat."""
+    array = _core.asarray(x, copy=False)
+    if axis is not None:
+        _core.moveaxis(array, axis, 0)
+        array[(slice(None),) * (axis.__index__() % array.ndim) + (indices,)] = values
+        return
+    places = _beside(indices, array).reshape(-1)
+    if places.size == 0:
+        return
+    try:
+        _core.reshape(array, -1, copy=False)[places] = _cycled(values, places.size, array)
+    except _core.CopyRequiredError:
+        flat = array.flatten()
+        flat[places] = _cycled(values, places.size, array)
+        array[...] = flat.reshape(array.shape)
+
+
+def top_k(
+    x: ArrayLike,
+    k: SupportsIndex,
+    /,
+    *,
+    axis: Axis = None,
+    mode: Literal["largest", "smallest"] = "largest",
+) -> TopKResult:
+    """The k first values of a stable sort along an axis, or of x flattened, and their indices."""
+    from isthmus._results import TopKResult
+
+    if mode not in ("largest", "smallest"):
+        raise ValueError(f"mode must be 'largest' or 'smallest', not {mode!r}.")
+    array, along = flattened_if_none(_core.asarray(x), axis)
+    rows = _core.moveaxis(array, along, -1)
+    if not 0 <= k.__index__() <= rows.shape[-1]:
+        raise ValueError(f"k must be from 0 to {rows.shape[-1]}, not {k}.")
+    indices = _core.argsort(rows, descending=mode == "largest")[..., :k].copy()
+    values = _core.take_along_axis(rows, indices)
+    return TopKResult(_core.moveaxis(values, -1, along), _core.moveaxis(indices, -1, along))
+
+
+def isclose(
+    x1: ArrayLike, x2: ArrayLike, /, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
+) -> Array:
+    """Whether abs(x1 - x2) <= atol + rtol * abs(x2). An infinity is close only to itself."""
+    if _core.is_array(x2) or isinstance(x2, list | tuple):
+        x2 = _beside(x2, x1) if isinstance(x1, _core.Array) else _core.asarray(x2)
+    else:
+        x1 = _core.asarray(x1)
+        x2 = _core.full((), x2, dtype=_core.result_type(x1, x2, 1.0), device=x1.device)
+    inexact = x2.astype(_core.result_type(x2, 1.0), copy=False)
+    is_near = abs(elementwise.subtract(x1, inexact)) <= atol + rtol * abs(inexact)
+    close = (is_near & elementwise.isfinite(inexact)) | elementwise.equal(x1, x2)
+    return close | (elementwise.not_equal(x1, x1) & elementwise.isnan(x2)) if equal_nan else close
+
+
+def allclose(
+    x1: ArrayLike, x2: ArrayLike, /, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
+) -> bool:
+    """Whether isclose holds everywhere."""
+    return bool(_core.all(isclose(x1, x2, rtol, atol, equal_nan)))
