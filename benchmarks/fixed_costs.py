@@ -23,6 +23,7 @@ class Row:
     ours: str
     theirs: str
     bound: float  # on our time over theirs
+    is_view: bool = True
 
 
 HOST_ROWS = (
@@ -30,15 +31,19 @@ HOST_ROWS = (
     Row("the same, by from_dlpack", "ix.from_dlpack(array)", "np.from_dlpack(array)", 1.0),
     Row("import a tensor", "ix.asarray(tensor)", "np.from_dlpack(tensor)", 0.4),
     Row("slice", "ours[1:]", "array[1:]", 1.2),
+    Row("add", "ours + ours", "array + array", 0.7, is_view=False),
 )
-CUDA_ROWS = (Row("import a GPU tensor", "ix.asarray(tensor)", "cupy.from_dlpack(tensor)", 0.4),)
+CUDA_ROWS = (
+    Row("import a GPU tensor", "ix.asarray(tensor)", "cupy.from_dlpack(tensor)", 0.4),
+    Row("add", "ours + ours", "tensor + tensor", 0.6, is_view=False),
+)
 
 
 def call_seconds(row: Row, names: dict[str, object]) -> tuple[float, float]:
     """The two statements take turns, so that both see the same machine."""
     timers = [timeit.Timer(statement, globals=names) for statement in (row.ours, row.theirs)]
     ours, theirs = (eval(statement, names) for statement in (row.ours, row.theirs))
-    if ours.tolist() != theirs.tolist() or not ix.shares_memory(ours, theirs):
+    if ours.tolist() != theirs.tolist() or ix.shares_memory(ours, theirs) != row.is_view:
         raise SystemExit(f"{row.name}: the results differ")
     calls = 5000
     rounds = [[timer.timeit(calls) / calls for timer in timers] for _ in range(ROUNDS)]
@@ -57,7 +62,8 @@ def main() -> None:
     options = argument_parser(__doc__).parse_args()
     array = np.random.default_rng(options.seed).random(8, dtype=np.float32)
     tensor = torch.from_numpy(array).to(options.device)
-    names = {"ix": ix, "np": np, "array": array, "tensor": tensor, "ours": ix.asarray(array)}
+    own = ix.asarray(array, device=options.device, copy=True if options.device == "cuda" else None)
+    names = {"ix": ix, "np": np, "array": array, "tensor": tensor, "ours": own}
     rows: tuple[Row, ...] = (*HOST_ROWS, Row("import", "import isthmus", "import numpy", 0.3))
     if options.device == "cuda":
         names["cupy"] = __import__("cupy")

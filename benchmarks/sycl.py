@@ -18,6 +18,7 @@ from copy_cases import TABLES, Case, sweep
 from harness import MB, OURS, Call, Target
 
 import isthmus as ix
+import isthmus.dpctl.tensor as dpt
 
 HOST, PEER = "isthmus host", "dpnp"
 SWEPT_CASES = 20
@@ -27,6 +28,7 @@ SMALL_CALLS = {
     "copy": "x.copy()",
     "copyto": "xp.copyto(y, x)",
     "copy, flipped": "x[::-1].copy()",
+    "add": "x + y",
     "cast": "x.astype('int32')",
     "full": "xp.full(8, 1.5, dtype='float32', device=device)",
     "from NumPy": "xp.asarray(array, device=device)",
@@ -91,6 +93,17 @@ def time_small_call(statement: str, device: str, wait: Call) -> dict[str, float]
     return time_all(calls, wait, budget=0.03)
 
 
+def time_tensor_add(device: str, wait: Call) -> dict[str, float]:
+    """isthmus.dpctl.tensor beside dpnp.tensor."""
+    libraries = {OURS: (dpt, device), HOST: (dpt, "cpu"), PEER: (dpnp.tensor, device)}
+    calls: dict[str, Call] = {}
+    for name, (xp, place) in libraries.items():
+        x = xp.arange(8, dtype="float32", device=place)
+        calls[name] = lambda xp=xp, x=x: xp.add(x, x)
+    check_same("tensor.add", [call() for call in calls.values()])
+    return time_all(calls, wait, budget=0.03)
+
+
 def speedups(times: dict[str, dict[str, float]], name: str) -> dict[str, float]:
     return {row: seconds[PEER] / seconds[name] for row, seconds in times.items()}
 
@@ -148,6 +161,11 @@ def main() -> None:
         report.targets.append(
             Target(f"worst small call's share of dpnp's time ({row})", 1 / worst, 0.333, True)
         )
+    if re.search(args.rows, "tensor.add"):
+        small["tensor.add"] = seconds = time_tensor_add(device, wait)
+        print_times({"tensor.add": seconds}, "us", lambda seconds: f"{seconds * 1e6:.2f}")
+        share = seconds[OURS] / seconds[PEER]
+        report.targets.append(Target("tensor.add's share of dpnp's time", share, 0.2, True))
     report.rows = [{"name": row, "seconds": seconds} for row, seconds in (copies | small).items()]
     report.finish(args.json)
 

@@ -102,7 +102,7 @@ def isclose(
         x2 = _core.full((), x2, dtype=_core.result_type(x1, x2, 1.0), device=x1.device)
     inexact = x2.astype(_core.result_type(x2, 1.0), copy=False)
     is_near = abs(elementwise.subtract(x1, inexact)) <= atol + rtol * abs(inexact)
-    close = (is_near & elementwise.isfinite(inexact)) | elementwise.equal(x1, x2)
+    close: Array = (is_near & elementwise.isfinite(inexact)) | elementwise.equal(x1, x2)
     return close | (elementwise.not_equal(x1, x1) & elementwise.isnan(x2)) if equal_nan else close
 
 

@@ -55,6 +55,12 @@ def discrete_gpu(request):
     return _device_or_skip(request.param)
 
 
+@pytest.fixture(params=["host", "opencl", "cuda"])
+def real_device(request):
+    """The filter string of each device that isthmus.dpctl has a back end for."""
+    return _device_or_skip(request.param).filter_string
+
+
 @pytest.fixture
 def cuda():
     return _device_or_skip("cuda")

@@ -41,7 +41,6 @@ void facts(Unit& unit, const char** json) {
   object.add("platform_version", platform.get_info<sycl::info::platform::version>());
   const sycl::range<3> sizes = device.get_info<info::max_work_item_sizes<3>>();
   object.add("max_work_item_sizes", std::array{sizes[0], sizes[1], sizes[2]});
-  object.add("image", device.has(sycl::aspect::ext_intel_legacy_image));
 
 #define ISTHMUS_FACT(name) object.add(#name, device.get_info<info::name>())
 #define ISTHMUS_WIDTHS(type)                   \
@@ -78,6 +77,7 @@ void facts(Unit& unit, const char** json) {
   ISTHMUS_WIDTHS(double);
   ISTHMUS_WIDTHS(half);
   ISTHMUS_ASPECT(fp16);
+  ISTHMUS_ASPECT(image);
   ISTHMUS_ASPECT(atomic64);
   ISTHMUS_ASPECT(online_compiler);
   ISTHMUS_ASPECT(online_linker);

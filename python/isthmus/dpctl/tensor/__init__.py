@@ -67,12 +67,19 @@ from isthmus.dpctl.tensor._printing import (
     usm_ndarray_str,
 )
 from isthmus.dpctl.tensor._types import __array_namespace_info__, finfo, iinfo, result_type
+from isthmus.dpctl.utils import (
+    ExecutionPlacementError,
+    get_coerced_usm_type,
+    get_execution_queue,
+    validate_usm_type,
+)
 
 __array_api_version__ = _array.API_VERSION
 
 __all__ = [
     "DLDeviceType",
     "Device",
+    "ExecutionPlacementError",
     "__array_api_version__",
     "__array_namespace_info__",
     "allclose",
@@ -100,6 +107,8 @@ __all__ = [
     "from_numpy",
     "full",
     "full_like",
+    "get_coerced_usm_type",
+    "get_execution_queue",
     "get_print_options",
     "iinfo",
     "inf",
@@ -131,6 +140,7 @@ __all__ = [
     "usm_ndarray",
     "usm_ndarray_repr",
     "usm_ndarray_str",
+    "validate_usm_type",
     "where",
     "zeros",
     "zeros_like",

@@ -92,12 +92,9 @@ class usm_ndarray(_core.Array):
 
         if isinstance(buffer, str):
             low, high = _reach(lengths, steps)
-            memory, offset = (
-                allocate(
-                    max(high - low, 1) * element.itemsize, buffer, **(buffer_ctor_kwargs or {})
-                ),
-                -low,
-            )  # type: ignore[arg-type]
+            kind: Any = buffer
+            nbytes = max(high - low, 1) * element.itemsize
+            memory, offset = allocate(nbytes, kind, **(buffer_ctor_kwargs or {})), -low
         elif isinstance(buffer, _Memory):
             memory = buffer._native
         elif isinstance(buffer, _core.Array):

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 import isthmus as ix
-from isthmus import _core
 from isthmus.dpctl import _interface
 from isthmus.dpctl._queue import SyclQueue
 from isthmus.dpctl.tensor._array import parse_order, plain, usm_ndarray
@@ -139,7 +138,7 @@ def astype(
     /,
     *,
     order: str = "K",
-    casting: _core.Casting = "unsafe",
+    casting: Any = "unsafe",
     copy: bool = True,
     device: Any = None,
 ) -> usm_ndarray:

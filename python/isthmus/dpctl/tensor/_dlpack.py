@@ -39,7 +39,7 @@ def sycl_device_to_dldevice(dev: SyclDevice) -> tuple[DLDeviceType, int]:
     return DLDeviceType(kind), number
 
 
-def dldevice_to_sycl_device(dl_dev: tuple[int, int]) -> SyclDevice:
+def dldevice_to_sycl_device(dl_dev: tuple[Any, ...]) -> SyclDevice:
     if not isinstance(dl_dev, tuple):
         raise TypeError(f"expected a tuple, not {type(dl_dev).__name__}.")
     pair = (DLDeviceType.kDLCPU, *dl_dev[1:]) if dl_dev[:1] == ("kDLCPU",) else dl_dev
