@@ -1,4 +1,4 @@
-"""The same seeded calls through isthmus.dpctl.tensor and the real dpnp.tensor give the same results.
+"""Seeded calls through isthmus.dpctl.tensor and the real dpnp.tensor give the same results.
 
 dpnp compiles a whole family of kernels at its first use of one, so the calls are chosen by family.
 """

@@ -56,10 +56,30 @@ def test_the_constructor_allocates_or_views(real_device):
 
 def test_results_keep_the_class(x):
     for result in (
-        x + 1, 1 - x, np.float32(2) * x, np.ones(5, "f4") + x, -x, x @ x.T, x < 3, x[0], x[x > 3], next(iter(x)), x.mT, x.imag,
-        x.sum(), x.reshape(-1), x.astype("i4"), x.nonzero()[0], copy.copy(x), copy.deepcopy(x), pickle.loads(pickle.dumps(x[:, ::2])),
-        dpt.unique_counts(x).counts, dpt.unstack(x)[0], x.to_device("cpu"), dpt.from_dlpack(torch.ones(2)),
-    ):  # fmt: skip
+        x + 1,
+        1 - x,
+        np.float32(2) * x,
+        np.ones(5, "f4") + x,
+        -x,
+        x @ x.T,
+        x < 3,
+        x[0],
+        x[x > 3],
+        next(iter(x)),
+        x.mT,
+        x.imag,
+        x.sum(),
+        x.reshape(-1),
+        x.astype("i4"),
+        x.nonzero()[0],
+        copy.copy(x),
+        copy.deepcopy(x),
+        pickle.loads(pickle.dumps(x[:, ::2])),
+        dpt.unique_counts(x).counts,
+        dpt.unstack(x)[0],
+        x.to_device("cpu"),
+        dpt.from_dlpack(torch.ones(2)),
+    ):
         assert type(result) is dpt.usm_ndarray
     assert isinstance(x, ix.Array)
     assert x.dtype == dpt.float32
