@@ -1,5 +1,7 @@
 """What only the host's maps, reductions and scans have: threads, tiles and instruction sets."""
 
+import os
+
 import numpy as np
 import pytest
 
@@ -169,6 +171,22 @@ def test_a_long_running_sum_is_accurate_and_never_falls():
     exact = np.cumsum(a, dtype="float64")
     assert np.all(np.diff(got) >= 0)
     assert np.abs(got - exact).max() <= np.abs(np.cumsum(a) - exact).max()
+
+
+def test_without_vector_math_the_scalar_functions_serve(run_python, tmp_path):
+    (tmp_path / "libmvec.so.1").touch()  # found first, and cannot be loaded
+    run_python(
+        """
+        import math
+        import isthmus as ix
+
+        x = ix.linspace(0.5, 9, 37)
+        assert ix.exp(x).tolist() == [math.exp(value) for value in x.tolist()]
+        assert ix.atan2(x, 3.0).tolist() == [math.atan2(value, 3) for value in x.tolist()]
+        assert "libmvec" not in open("/proc/self/maps").read()
+        """,
+        LD_LIBRARY_PATH=f"{tmp_path}:{os.environ.get('LD_LIBRARY_PATH', '')}",
+    )
 
 
 def test_scratch_does_not_grow_with_the_input(run_python):

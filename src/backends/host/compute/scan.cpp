@@ -62,6 +62,9 @@ void Plan::make(const LoopTable& table, const ScanTask& task) {
   threads_ = threads_for(tiling, reader_.bytes_touched(),
                          reader_.cost() + (task.reduction == Reduction::LogSumExp ? 32 : 3));
 
+  // Integers are exact and quick to add, so only threads gain from splitting them.
+  if (is_integer(dtype) && threads_ == 1) splits_ = false;
+
   totals_ = scratch_.take(width * size_);
   buffer_ = scratch_.take(tiling.extents().product() * size_);
   stage_buffers_ = scratch_.take(dst_pitch_ ? 0 : store_.buffer_bytes());
