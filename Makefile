@@ -17,13 +17,11 @@ HAS_GPU := $(shell nvidia-smi -L 2>/dev/null | head -n 1)
 HAS_SYCL := $(filter x86_64,$(shell uname -m))
 PEERS := $(VENV)/has-$(if $(HAS_GPU),gpu,test)
 CXX_FILES = $(shell find src python tests -name '*.cpp' -o -name '*.h')
-SYCL_FILES = $(wildcard src/drivers/sycl/*.cpp)
 
 # The build folder is kept, so only what changed is compiled again.
 pip_install = $(VENV)/bin/pip install --quiet --no-build-isolation --no-deps --force-reinstall $(1) \
 	-Cbuild-dir=$(2) -Ccmake.define.ISTHMUS_WERROR=$(if $(CI),ON,OFF)
 install = $(call pip_install,.,$(BUILD)) $(1)
-tidy = printf '%s\n' $(1) | xargs -P $$(nproc) -n 1 clang-tidy --quiet -p $(2)
 
 .PHONY: demo test bench lint format install install-with-tests install-sycl clean
 
@@ -61,8 +59,7 @@ lint: $(VENV)/has-lint install-with-tests install-sycl
 	$(VENV)/bin/ruff check
 	$(VENV)/bin/mypy
 	$(VENV)/bin/python tools/write-stubs --check
-	$(call tidy,$(filter-out $(SYCL_FILES),$(filter %.cpp,$(CXX_FILES))),$(BUILD))
-	$(if $(HAS_SYCL),$(call tidy,$(SYCL_FILES),$(SYCL_BUILD)))
+	$(VENV)/bin/python tools/tidy $(BUILD) $(if $(HAS_SYCL),$(SYCL_BUILD))
 
 format: $(VENV)/has-lint
 	$(VENV)/bin/clang-format -i $(CXX_FILES)

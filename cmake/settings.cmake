@@ -1,5 +1,6 @@
 # How all of our C++ is built: the runtime, and the SYCL plugin, which is a project of its own.
 option(ISTHMUS_WERROR "Treat warnings as errors" OFF)
+option(ISTHMUS_UNITY "Compile each folder as one unit" ON)
 include(${CMAKE_CURRENT_LIST_DIR}/embed.cmake)
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -26,3 +27,18 @@ target_include_directories(isthmus_options INTERFACE ${ISTHMUS_SOURCES})
 target_compile_options(isthmus_options INTERFACE
   -ffp-contract=off -Wall -Wextra -Wno-missing-field-initializers
   $<$<BOOL:${ISTHMUS_WERROR}>:-Werror>)
+
+# Reading the headers is most of a small file's cost, for the compiler and for clang-tidy alike. So
+# a folder is one unit, and the private names of its files must differ.
+function(isthmus_unite_folders target)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source ${sources})
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(GET folder FILENAME group)
+    cmake_path(GET folder PARENT_PATH above)
+    cmake_path(GET above FILENAME parent)
+    set_source_files_properties(${source} TARGET_DIRECTORY ${target}
+      PROPERTIES UNITY_GROUP ${parent}_${group})
+  endforeach()
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${ISTHMUS_UNITY} UNITY_BUILD_MODE GROUP)
+endfunction()

@@ -7,3 +7,4 @@ target_link_libraries(isthmus PUBLIC isthmus_options Threads::Threads ${CMAKE_DL
 add_subdirectory(backends/host)
 add_subdirectory(backends/gpu)
 add_subdirectory(drivers/cuda)
+isthmus_unite_folders(isthmus)

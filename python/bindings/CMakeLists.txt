@@ -7,6 +7,7 @@ find_package(nanobind 3 CONFIG REQUIRED)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 nanobind_add_module(_core NOMINSIZE NOSTRIP NB_SUPPRESS_WARNINGS NB_DOMAIN isthmus ${sources})
+isthmus_unite_folders(_core)
 target_include_directories(_core PRIVATE ${PROJECT_SOURCE_DIR}/python)
 target_link_libraries(_core PRIVATE isthmus)
 install(TARGETS _core LIBRARY DESTINATION isthmus)

@@ -22,17 +22,17 @@ struct Ufunc {
 };
 
 // Set once. The Helper keeps it alive, and nothing that is read of it ever changes.
-std::atomic<const Ufunc*> matmul{nullptr};
+std::atomic<const Ufunc*> found_matmul{nullptr};
 
 const Ufunc& find_matmul() {
-  if (const Ufunc* found = matmul) return *found;
+  if (const Ufunc* found = found_matmul) return *found;
   static const Helper kMatmul("numpy._core.umath", "matmul");
   const nb::gil_scoped_acquire lock;
   const nb::handle object = kMatmul.get();
   if (class_name(object) != "numpy.ufunc")
     fail(RuntimeError, "NumPy's matmul has been replaced by {}, so its BLAS cannot be reached.",
          describe(object));
-  return *(matmul = reinterpret_cast<const Ufunc*>(object.ptr()));
+  return *(found_matmul = reinterpret_cast<const Ufunc*>(object.ptr()));
 }
 
 int type_number(DType dtype) {

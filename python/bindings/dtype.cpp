@@ -13,7 +13,7 @@ const Helper dtype_hash("isthmus._spellings", "dtype_hash");
 
 const char* name_of(const DTypeObject& self) { return info(self.dtype).name; }
 
-bool equals(const DTypeObject& self, nb::handle other) {
+bool is_same_dtype(const DTypeObject& self, nb::handle other) {
   if (const auto* ours = find<DTypeObject>(other)) return ours->dtype == self.dtype;
   return !other.is_none() && parse_text(dtype_name(other), "dtype") == name_of(self);
 }
@@ -41,8 +41,9 @@ nb::object common_type(const nb::args& operands) {
 nb::object wrap(DType dtype) { return nb::borrow(instances[static_cast<size_t>(dtype)]); }
 
 void bind_dtypes(nb::module_& module) {
-  remember(nb::class_<DTypeObject>(module, "DType", nb::is_final(),
-                                   "An element type. It equals and hashes as its NumPy dtype."))
+  remember(
+      nb::class_<DTypeObject>(module, "DType", nb::is_final(),
+                              "An element type. It is_same_dtype and hashes as its NumPy dtype."))
       .def_prop_ro("name", name_of)
       .def_prop_ro("itemsize", [](const DTypeObject& self) { return itemsize(self.dtype); })
       .def_prop_ro(
@@ -58,7 +59,7 @@ void bind_dtypes(nb::module_& module) {
           "type",
           [](const DTypeObject& self) { return nb::getattr(numpy_dtype(name_of(self)), "type"); },
           "The NumPy scalar type.")
-      .def("__eq__", equals, "other"_a.none())
+      .def("__eq__", is_same_dtype, "other"_a.none())
       .def("__hash__", [](const DTypeObject& self) { return dtype_hash(name_of(self)); })
       .def("__str__", name_of)
       .def("__repr__",

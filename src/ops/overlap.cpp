@@ -11,7 +11,7 @@ namespace {
 using Wide = __int128;
 
 // Stands for step * x, for any whole x from 0 to `most`.
-struct Term {
+struct Summand {
   int64_t step;
   Wide most;
 };
@@ -32,9 +32,9 @@ Wide modular_inverse(Wide a, Wide modulus) {
 // leave a remainder which the later terms can reach and divide.
 class SumSearch {
  public:
-  explicit SumSearch(std::vector<Term> terms) {
-    std::ranges::sort(terms, {}, &Term::step);
-    for (const Term& term : terms)
+  explicit SumSearch(std::vector<Summand> terms) {
+    std::ranges::sort(terms, {}, &Summand::step);
+    for (const Summand& term : terms)
       if (term.step != 0 && term.most != 0 && !absorb(term)) terms_.push_back(term);
     std::ranges::reverse(terms_);
     // The bytes within an item make every divisor 1, so they are tried first.
@@ -73,8 +73,8 @@ class SumSearch {
   };
 
   // A term joins a finer one that fills the gaps between its values.
-  bool absorb(const Term& term) {
-    for (Term& finer : terms_) {
+  bool absorb(const Summand& term) {
+    for (Summand& finer : terms_) {
       const int64_t ratio = term.step / finer.step;
       if (term.step % finer.step != 0 || finer.most + 1 < ratio) continue;
       finer.most += ratio * term.most;
@@ -83,7 +83,7 @@ class SumSearch {
     return false;
   }
 
-  std::vector<Term> terms_;
+  std::vector<Summand> terms_;
   std::vector<Rest> rest_;  // of the terms from each level on
   int work_left_ = 100'000;
 };
@@ -114,7 +114,7 @@ bool overlap(const Array& a, const Array& b) {
   if (!in_one_address_space(*a.buffer, *b.buffer)) return false;
 
   // Steps up from a's first byte meet steps down from b's last.
-  std::vector<Term> terms;
+  std::vector<Summand> terms;
   for (const Array* array : {&a, &b}) {
     terms.push_back({1, array->itemsize() - 1});
     for (int axis = 0; axis < array->rank(); ++axis)
@@ -140,7 +140,7 @@ bool overlaps_itself(const Layout& layout) {
   if (layout.is_c_contiguous() || is_nested(layout)) return false;
   if (layout.is_broadcast()) return true;
   // Two indices first differ on some axis: by 1 or more there, and by anything on the later ones.
-  std::vector<Term> later;
+  std::vector<Summand> later;
   Wide reach = 0;
   for (int axis = layout.rank() - 1; axis >= 0; --axis) {
     const Wide most = layout.shape[axis] - 1;

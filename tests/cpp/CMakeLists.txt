@@ -9,6 +9,7 @@ endif()
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_executable(isthmus_tests ${sources})
+isthmus_unite_folders(isthmus_tests)
 target_include_directories(isthmus_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 set(ISTHMUS_TORCH_INCLUDE "" CACHE PATH "PyTorch's headers, for their copy of dlpack.h")
 target_include_directories(isthmus_tests SYSTEM PRIVATE ${ISTHMUS_TORCH_INCLUDE})

@@ -106,7 +106,7 @@ class TestIndexing:
         assert ix.arange(5)[ix.asarray(2)].item() == 2
 
     @pytest.mark.parametrize(
-        "key", [2, -3, (0, 5), (0, 0, 0), (..., ...), 1.0, True, [0], np.array([0]), "x", 2**70]
+        "key", [2, -3, (0, 5), (0, 0, 0), (..., ...), 1.0, [0.0], np.array([2]), "x", 2**70]
     )
     def test_bad_indices(self, a, key):
         with pytest.raises(IndexError):

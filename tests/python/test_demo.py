@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pytest
 from PIL import Image
 
 ROOT = Path(__file__).parents[2]
@@ -15,9 +16,9 @@ def demo(*arguments):
     return subprocess.run([sys.executable, DEMO, *arguments], capture_output=True, text=True)
 
 
-def test_the_readmes_example(run_python):
-    readme = (ROOT / "README.md").read_text()
-    example = readme.split("```python\n")[1].split("```")[0]
+@pytest.mark.parametrize("page", ["README.md", "docs/arrays.md", "docs/dpctl.md"])
+def test_a_pages_example(run_python, page):
+    example = (ROOT / page).read_text().split("```python\n")[1].split("```")[0]
     assert run_python(example).stdout.strip() == example.rsplit("# ", 1)[1].strip()
 
 

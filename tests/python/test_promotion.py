@@ -4,7 +4,6 @@ import inspect
 import itertools
 import operator
 
-import jax.numpy as jnp
 import ml_dtypes
 import numpy as np
 import pandas as pd
@@ -101,7 +100,7 @@ def test_operators_are_the_functions(device):
 
 def test_any_librarys_array_is_an_operand(a):
     x = ix.asarray(a)
-    for other in (a, torch.from_numpy(a), jnp.asarray(a), a.astype(">f4"), memoryview(a)):
+    for other in (a, torch.from_numpy(a), ix.to(a, "jax"), a.astype(">f4"), memoryview(a)):
         assert isinstance(x + other, ix.Array)
         assert_equal(x + other, a + a)
     assert_equal(x * np.float64(2), a * np.float64(2))

@@ -4,20 +4,21 @@
 #include <cstdlib>
 
 #include "backends/gpu/kernels/block_arguments.h"
+#include "backends/gpu/tile_shape.h"
 
 namespace isthmus::gpu {
 namespace {
 
 using kernels::kGroupSize;
 
-constexpr std::string_view kArgumentsSource =
+constexpr std::string_view kBlockArgumentsSource =
 #include "embedded/block_arguments.inc"
     ;
-constexpr std::string_view kSource =
+constexpr std::string_view kBlocksSource =
 #include "embedded/blocks.inc"
     ;
 constexpr Family kBlocks = {.function = "copy_blocks",
-                            .headers = {kArgumentsSource, kSource},
+                            .headers = {kBlockArgumentsSource, kBlocksSource},
                             .arguments = "Arguments<BlockHeader, {}>",
                             .types = 2,
                             .numbers = 1,
@@ -34,11 +35,6 @@ constexpr int64_t kFewestGroups = 8;
 constexpr int64_t kRows = 32;
 // Up to this step, whole vectors are loaded and their items picked out.
 constexpr int64_t kLongestVectorStep = 4;
-
-// The length of the fewest equal pieces of at most `most` that cover an axis.
-int64_t even_piece(int64_t length, int64_t most) {
-  return divide_up(length, divide_up(length, most));
-}
 
 }  // namespace
 
@@ -65,8 +61,8 @@ bool lower_blocks(const CopyTask& task, Launch& launch) {
   const Digit along = down < 0 ? Digit::whole(1, 0, 0) : digit(down);
   const bool transposes = down >= 0 && distance(down) < distance(inner);
   const int64_t least_rows = transposes ? std::min({along.count, kRows, most / kFewestColumns}) : 1;
-  const int64_t columns = even_piece(across.count, most / least_rows);
-  const int64_t rows = even_piece(along.count, most / columns);
+  const int64_t columns = even_piece(across.count, most / least_rows, 1);
+  const int64_t rows = even_piece(along.count, most / columns, 1);
   if (across.count < kFewestColumns || columns * rows < kSmallestBlock / 2) return false;
 
   ArgumentWriter writer;

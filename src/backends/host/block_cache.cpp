@@ -10,9 +10,9 @@
 namespace isthmus::host {
 namespace {
 
-constexpr size_t kLineBytes = 64;
+constexpr size_t kLeastAlignment = 64;
 constexpr size_t kHugePageBytes = size_t{2} << 20;
-constexpr uint64_t kLargestCache = uint64_t{8} << 30;
+constexpr uint64_t kMostCachedBytes = uint64_t{8} << 30;
 // Few enough that a search through all of them costs less than touching the smallest.
 constexpr size_t kMostBlocks = 256;
 
@@ -43,13 +43,13 @@ void free_small(std::byte* data) {
 }  // namespace
 
 BlockCache::BlockCache(uint64_t memory_bytes)
-    : memory_bytes_(memory_bytes), cache_bound_(std::min(memory_bytes / 8, kLargestCache)) {
+    : memory_bytes_(memory_bytes), cache_bound_(std::min(memory_bytes / 8, kMostCachedBytes)) {
   blocks_.reserve(kMostBlocks);
 }
 
 Block BlockCache::allocate(size_t bytes, size_t alignment) {
   if (bytes > memory_bytes_ || alignment > memory_bytes_) return {};
-  alignment = std::max(alignment, kLineBytes);
+  alignment = std::max(alignment, kLeastAlignment);
   const Block block = bytes < kSmallestMapped ? Block{allocate_small(bytes, alignment), bytes}
                                               : allocate_mapped(bytes, alignment);
   if (!block.data) return {};

@@ -22,7 +22,7 @@ Scratch* thread_scratch() {
   return scratch.get();
 }
 
-struct Block {
+struct CopyBlock {
   const BlockProgram* program;
   Offsets at;
   int64_t place;  // in its panel
@@ -61,15 +61,15 @@ class Plan {
     for (int64_t i = 0; i < panels_.blocks; ++i)
       carries[i] = {&scratch.carried_lines[i * carried_runs_],
                     &scratch.carried_ends[i * carried_runs_], 0};
-    const auto run = [&](const Block& block, Lookahead lookahead) {
+    const auto run = [&](const CopyBlock& block, Lookahead lookahead) {
       block.program->run(job_->dst + block.at.dst, job_->src + block.at.src, scratch.buffers,
                          carried_runs_ > 0 ? &carries[block.place] : nullptr, lookahead);
     };
 
     // A block runs once the next is known, which it fetches meanwhile.
-    Block waiting{};
+    CopyBlock waiting{};
     for (; count > 0; --count, panel.advance())
-      for_each_block(panel, [&](const Block& next) {
+      for_each_block(panel, [&](const CopyBlock& next) {
         if (waiting.program)
           run(waiting, next.program->lookahead(job_->src + next.at.src, *waiting.program));
         waiting = next;

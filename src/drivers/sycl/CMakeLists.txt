@@ -13,6 +13,7 @@ endif()
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(isthmus_sycl MODULE ${sources})
+isthmus_unite_folders(isthmus_sycl)
 target_include_directories(isthmus_sycl SYSTEM PRIVATE ${ISTHMUS_SYCL_ROOT}/include)
 target_compile_definitions(isthmus_sycl PRIVATE
   SYCL_DISABLE_FSYCL_SYCLHPP_WARNING CL_TARGET_OPENCL_VERSION=300)

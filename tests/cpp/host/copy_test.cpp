@@ -237,7 +237,8 @@ TEST_F(HostCopy, OffsetsPassThirtyTwoBits) {
   const Operand far{sparse.data(), UInt8, {kPitch, 1}, nullptr};
 
   copy({{kSide, kSide}, far, {original.data(), UInt8, {1, kSide}, nullptr}});
-  CopyTask back{{kSide, kSide}, {returned.data(), UInt8, {1, kSide}, nullptr}, far};
+  const Operand near{returned.data(), UInt8, {1, kSide}, nullptr};
+  CopyTask back{{kSide, kSide}, near, far};
   simplify(back);
   copy(back);
 

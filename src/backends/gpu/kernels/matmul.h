@@ -27,6 +27,8 @@ static_assert(kThreadsAcross * kThreadsAcross == kGroupSize && kThreadsAcross ==
 template <class T, class Sum>
 struct TileShare {
   Word<sizeof(T)> items[kSquareSide];
+  Int64 offset, apart;  // of the first item, and from each to the next
+  Int32 lines_left;
 
   // Neighbouring threads read along the smaller stride.
   static ISTHMUS_INLINE Int32 line(Factor factor, int i) {
@@ -38,17 +40,27 @@ struct TileShare {
     return factor.reads_along_depth ? item % kProductTileDepth : item / kProductTileSide;
   }
 
-  // What lies outside the matrix is zero.
-  ISTHMUS_INLINE void read(ISTHMUS_GLOBAL const char* matrix, Factor factor, Int64 first_line,
-                           Int64 first_step, Int64 end_step) {
+  // Addresses are worked out once, since the products need the multiplier.
+  ISTHMUS_INLINE void start(Factor factor, Int64 first_line, Int64 first_step) {
+    offset = (first_line + line(factor, 0)) * factor.line_stride +
+             (first_step + step(factor, 0)) * factor.step;
+    apart = factor.reads_along_depth ? kGroupSize / kProductTileDepth * factor.line_stride
+                                     : kGroupSize / kProductTileSide * factor.step;
+    lines_left = factor.lines - first_line < kProductTileSide ? Int32(factor.lines - first_line)
+                                                              : kProductTileSide;
+  }
+
+  // Reads the next tile. What lies outside the matrix is zero.
+  ISTHMUS_INLINE void read(ISTHMUS_GLOBAL const char* matrix, Factor factor, Int64 steps_left) {
+    const Int32 steps = steps_left < kProductTileDepth ? Int32(steps_left) : kProductTileDepth;
+    Int64 at = offset;
 #pragma unroll
-    for (int i = 0; i < kSquareSide; ++i) {
-      const Int64 at = first_line + line(factor, i);
-      const Int64 k = first_step + step(factor, i);
+    for (int i = 0; i < kSquareSide; ++i, at += apart) {
       items[i] = Word<sizeof(T)>{};
-      if (at < factor.lines && k < end_step)
-        items[i] = load<Word<sizeof(T)>>(matrix + at * factor.line_stride + k * factor.step);
+      if (line(factor, i) < lines_left && step(factor, i) < steps)
+        items[i] = load<Word<sizeof(T)>>(matrix + at);
     }
+    offset += kProductTileDepth * factor.step;
   }
   ISTHMUS_INLINE void write(ISTHMUS_LOCAL char* tile, Factor factor) const {
     using Stored = Word<sizeof(Sum)>;
@@ -87,17 +99,19 @@ ISTHMUS_INLINE void multiply_tiled(ISTHMUS_GLOBAL char* dst, ISTHMUS_GLOBAL cons
   const Int32 my_column = thread_index() % kThreadsAcross * kSquareSide;
   Sum sums[kSquareSide][kSquareSide] = {};
   TileShare<T, Sum> left_share, right_share;
-  left_share.read(left, header.left, first_row, first_step, end_step);
-  right_share.read(right, header.right, first_column, first_step, end_step);
+  left_share.start(header.left, first_row, first_step);
+  right_share.start(header.right, first_column, first_step);
+  left_share.read(left, header.left, end_step - first_step);
+  right_share.read(right, header.right, end_step - first_step);
 #pragma unroll 1
   for (Int64 next = first_step; next < end_step;) {
     left_share.write(left_tile, header.left);
     right_share.write(right_tile, header.right);
     group_barrier();
     next += kProductTileDepth;
-    left_share.read(left, header.left, first_row, next, end_step);
-    right_share.read(right, header.right, first_column, next, end_step);
-#pragma unroll 4
+    left_share.read(left, header.left, end_step - next);
+    right_share.read(right, header.right, end_step - next);
+#pragma unroll
     for (int k = 0; k < kProductTileDepth; ++k) {
       Vector a[kSquareSide / kVector], b[kSquareSide / kVector];
 #pragma unroll

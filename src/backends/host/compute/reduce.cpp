@@ -12,7 +12,7 @@ namespace {
 // A shorter row costs more to fold than to transpose.
 constexpr int64_t kShortestRowBytes = 2 * kLineBytes;
 constexpr int64_t kVerticalRowBytes = 16 << 10;
-constexpr int64_t kTileBytes = Pairwise::kFewestRows * kVerticalRowBytes;
+constexpr int64_t kReduceTileBytes = Pairwise::kFewestRows * kVerticalRowBytes;
 
 // The reducers of Bool take any byte, and a sum of truths is a count, so neither needs a cast.
 Expression without_needless_casts(const ReduceTask& task) {
@@ -48,7 +48,7 @@ bool run_at_once(const LoopTable& table, const ReduceTask& task, const Expressio
 
 // The tiles of the same outputs are a group. Where groups are too few to share among the threads,
 // each is cut into chunks of 2^n tiles, which changes nothing in the order of the operations.
-class Plan {
+class ReducePlan {
  public:
   void make(const LoopTable& table, const ReduceTask& task, const Expression& expression);
   void run();
@@ -84,9 +84,9 @@ class Plan {
   int64_t group_chunks_ = 0;
 };
 
-class Plan::Worker {
+class ReducePlan::Worker {
  public:
-  Worker(const Plan& plan, int64_t thread)
+  Worker(const ReducePlan& plan, int64_t thread)
       : plan_(plan),
         scratch_(plan.scratch_.of_thread(thread)),
         reader_(plan.reader_, scratch_),
@@ -171,13 +171,14 @@ class Plan::Worker {
                      scratch_ + plan_.stage_buffers_);
   }
 
-  const Plan& plan_;
+  const ReducePlan& plan_;
   std::byte* scratch_;
   MatrixReader::Worker reader_;
   Pairwise stack_;
 };
 
-void Plan::make(const LoopTable& table, const ReduceTask& task, const Expression& expression) {
+void ReducePlan::make(const LoopTable& table, const ReduceTask& task,
+                      const Expression& expression) {
   const DType dtype = expression.nodes.back().dtype;
   task_ = &task;
   kernel_ = &table.compute->find_reduction(task.reduction, dtype);
@@ -190,7 +191,7 @@ void Plan::make(const LoopTable& table, const ReduceTask& task, const Expression
       length < kLineBytes || counts_places_ ? divide_up(kernel_->field_bytes, 4 * size_) : 1;
   scratch_.clear();
   reader_.plan(table, task.shape, task.kept, expression, task.dst,
-               {.tile_bytes = kTileBytes / shrink,
+               {.tile_bytes = kReduceTileBytes / shrink,
                 .shortest_row = kShortestRowBytes / size_,
                 .columns = kVerticalRowBytes / size_,
                 .fewest_vertical_rows = Pairwise::kFewestRows,
@@ -218,7 +219,7 @@ void Plan::make(const LoopTable& table, const ReduceTask& task, const Expression
   scratch_.reserve(threads_, group_chunks_ > 1 ? groups_ * group_chunks_ * saved_bytes() : 0);
 }
 
-void Plan::run() {
+void ReducePlan::run() {
   if (kernel_->result == DType::Bool && group_tiles_ > 1 &&
       reader_.kept_axes().size_in(reader_.tiling().shape) == 1)
     return run_until_decided();
@@ -230,7 +231,7 @@ void Plan::run() {
 }
 
 // Whether any or all of an array is true is often plain from its start.
-void Plan::run_until_decided() {
+void ReducePlan::run_until_decided() {
   const bool decisive = task_->reduction == Reduction::Maximum;
   std::atomic<bool> decided{false};
   const auto search = [&](int64_t thread, int64_t first, int64_t count) {
@@ -253,7 +254,7 @@ void execute(const ReduceTask& task) {
   const Expression expression = without_needless_casts(task);
   const LoopTable& table = loops();
   if (run_at_once(table, task, expression)) return;
-  Plan& plan = kept<Plan>();
+  ReducePlan& plan = kept<ReducePlan>();
   plan.make(table, task, expression);
   const BlockingScope scope(is_long(task.shape.product()));
   plan.run();

@@ -8,14 +8,14 @@
 namespace isthmus::host {
 namespace {
 
-constexpr int64_t kTileBytes = 32 << 10;
+constexpr int64_t kScanTileBytes = 32 << 10;
 // Of a vertical matrix.
-constexpr int64_t kShortestRowBytes = 8 * kLineBytes;
+constexpr int64_t kShortestScanRowBytes = 8 * kLineBytes;
 constexpr int64_t kLongestRowBytes = 16 << 10;
 constexpr int64_t kShortestSplit = 256;
 
 // The tiles of the same outputs are a group, which one thread takes, unless the sum is split.
-class Plan {
+class ScanPlan {
  public:
   void make(const LoopTable& table, const ScanTask& task);
   void run();
@@ -41,7 +41,7 @@ class Plan {
   int threads_ = 1;
 };
 
-void Plan::make(const LoopTable& table, const ScanTask& task) {
+void ScanPlan::make(const LoopTable& table, const ScanTask& task) {
   const DType dtype = task.expression.nodes.back().dtype;
   loops_ = &table;
   size_ = itemsize(dtype);
@@ -72,21 +72,21 @@ void Plan::make(const LoopTable& table, const ScanTask& task) {
 }
 
 // A sum is split where it has too few outputs to keep the lanes, or many threads, busy.
-void Plan::plan_tiles(const ScanTask& task) {
+void ScanPlan::plan_tiles(const ScanTask& task) {
   const int64_t length = task.shape.back();
   const int64_t outputs = task.shape.product() / length;
   const bool may_split = task.reduction == Reduction::Sum && length >= kShortestSplit;
   const bool splits_rows =
-      may_split && (outputs < Lanes::kInterleaved || length * size_ > kTileBytes);
+      may_split && (outputs < Lanes::kInterleaved || length * size_ > kScanTileBytes);
   const bool splits_columns = may_split && outputs * size_ <= Relay::kMaxTotalBytes;
 
   // Unless they are split, the columns' tiles have no say in the values, so they suit the threads.
   const int sharers =
       splits_columns ? 1 : threads_worth_using(2 * outputs * length * size_, kMaxThreads);
   const int64_t row_bytes =
-      std::clamp(outputs * size_ / sharers, kShortestRowBytes, kLongestRowBytes);
+      std::clamp(outputs * size_ / sharers, kShortestScanRowBytes, kLongestRowBytes);
   reader_.plan(*loops_, task.shape, task.shape.size() - 1, task.expression, task.dst,
-               {.tile_bytes = kTileBytes,
+               {.tile_bytes = kScanTileBytes,
                 .fewest_rows = splits_rows ? 1 : Lanes::kInterleaved,
                 .columns = row_bytes / size_,
                 .has_large_dst = true},
@@ -94,8 +94,8 @@ void Plan::plan_tiles(const ScanTask& task) {
   splits_ = reader_.is_vertical() ? splits_columns : splits_rows;
 }
 
-void Plan::run_tile(MatrixReader::Worker& reader, std::byte* scratch, const TileWalk& walk,
-                    Relay* relay, int64_t index) const {
+void ScanPlan::run_tile(MatrixReader::Worker& reader, std::byte* scratch, const TileWalk& walk,
+                        Relay* relay, int64_t index) const {
   const Matrix in = reader.read(walk);
   const int64_t row_bytes = in.columns * size_;
   const auto& offsets = walk.tile().offsets;
@@ -108,7 +108,7 @@ void Plan::run_tile(MatrixReader::Worker& reader, std::byte* scratch, const Tile
                 offsets[reader_.place_index()] > 0,
                 relay,
                 index};
-  if (streaming_ && reader_.is_vertical() && !splits_ && row_bytes >= kShortestRowBytes)
+  if (streaming_ && reader_.is_vertical() && !splits_ && row_bytes >= kShortestScanRowBytes)
     return scanner_.stream_down(tile);
 
   if (streaming_ || !dst_pitch_) {
@@ -129,7 +129,7 @@ void Plan::run_tile(MatrixReader::Worker& reader, std::byte* scratch, const Tile
       loops_->stream(dst + i * *dst_pitch_, tile.out + i * row_bytes, row_bytes);
 }
 
-void Plan::run() {
+void ScanPlan::run() {
   const Tiling& tiling = reader_.tiling();
   const int64_t groups = tiling.tile_count(reader_.kept_axes());
   const int64_t group_tiles = tiling.tile_count(reader_.folded_axes());
@@ -147,7 +147,7 @@ void Plan::run() {
             });
 }
 
-void Plan::run_in_relay() {
+void ScanPlan::run_in_relay() {
   const Tiling& tiling = reader_.tiling();
   Relay relay;
   parallel_for(threads_, threads_, [&](int64_t thread) {
@@ -165,7 +165,7 @@ void Plan::run_in_relay() {
 }  // namespace
 
 void execute(const ScanTask& task) {
-  Plan& plan = kept<Plan>();
+  ScanPlan& plan = kept<ScanPlan>();
   plan.make(loops(), task);
   const BlockingScope scope(is_long(task.shape.product()));
   plan.run();
