@@ -63,7 +63,7 @@ nb::object retype(nb::handle cls, const ArrayObject& source) {
       !PyType_IsSubtype(reinterpret_cast<PyTypeObject*>(cls.ptr()), type_of<ArrayObject>))
     fail(TypeError, "{} is no subclass of Array.", describe(cls));
   nb::object result = nb::inst_alloc(cls);
-  new (nb::inst_ptr<ArrayObject>(result)) ArrayObject{source.array};
+  new (nb::inst_ptr<ArrayObject>(result)) ArrayObject{Array(source.array)};
   nb::inst_mark_ready(result);
   return result;
 }

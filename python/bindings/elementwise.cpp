@@ -18,7 +18,7 @@ nb::object run(Operation operation, std::span<PyObject* const> arguments, nb::ha
   const std::span<Value> values(storage.data(), arguments.size());
   bool has_array = false;
   for (size_t i = 0; i < values.size(); ++i) {
-    values[i] = operands.value(arguments[i]);
+    operands.read(arguments[i], values[i]);
     has_array |= values[i].array != nullptr;
   }
   if (!has_array) values[0] = operands.array(arguments[0]);
@@ -120,7 +120,9 @@ nb::object clip_between(nb::handle x, nb::handle low, nb::handle high, nb::handl
   Operands operands(x, low, high);
   const Array& array = operands.array(x);
   const auto bound = [&](nb::handle limit) {
-    return limit.is_none() ? std::nullopt : std::optional(operands.value(limit));
+    std::optional<Value> value;
+    if (!limit.is_none()) operands.read(limit, value.emplace());
+    return value;
   };
   return operands.result(clip(array, bound(low), bound(high), operands.out(out)));
 }

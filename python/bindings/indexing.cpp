@@ -38,20 +38,20 @@ std::span<PyObject* const> items_of(PyObject* const& key) {
   return {PySequence_Fast_ITEMS(key), static_cast<size_t>(PyTuple_GET_SIZE(key))};
 }
 
-// Nothing, unless every item is basic.
-std::optional<Array> try_view(const Array& array, PyObject* key) {
+// Invalid, unless every item is basic.
+nb::object try_view(const Array& array, PyObject* key) {
   if (!PyTuple_Check(key)) {
     const std::optional<IndexItem> item = parse_basic(key);
-    return item ? std::optional(index(array, {&*item, 1})) : std::nullopt;
+    return item ? wrap(index(array, {&*item, 1})) : nb::object();
   }
   std::vector<IndexItem> items;
   items.reserve(PyTuple_GET_SIZE(key));
   for (PyObject* given : items_of(key)) {
     const std::optional<IndexItem> item = parse_basic(given);
-    if (!item) return std::nullopt;
+    if (!item) return {};
     items.push_back(*item);
   }
-  return index(array, items);
+  return wrap(index(array, items));
 }
 
 std::vector<KeyItem> parse_key(Operands& operands, const Array& array, PyObject* key) {
@@ -109,16 +109,16 @@ void write_chosen(nb::handle self, PyObject* key, nb::handle value) {
 
 PyObject* get_item(PyObject* self, PyObject* key) noexcept {
   return guarded<PyObject*>(nullptr, [&] {
-    std::optional<Array> view = try_view(find<ArrayObject>(self)->array, key);
-    return (view ? wrap(std::move(*view)) : read_copy(self, key)).release().ptr();
+    nb::object view = try_view(find<ArrayObject>(self)->array, key);
+    return (view.is_valid() ? std::move(view) : read_copy(self, key)).release().ptr();
   });
 }
 
 int set_item(PyObject* self, PyObject* key, PyObject* value) noexcept {
   return guarded(-1, [&] {
     if (!value) fail(TypeError, "an array's elements cannot be deleted.");
-    if (const std::optional<Array> view = try_view(find<ArrayObject>(self)->array, key))
-      assign(*view, value);
+    if (const nb::object view = try_view(find<ArrayObject>(self)->array, key); view.is_valid())
+      assign(find<ArrayObject>(view)->array, value);
     else
       write_chosen(self, key, value);
     return 0;

@@ -8,9 +8,13 @@
 namespace isthmus::python {
 
 struct ArrayObject {
+  // As an aggregate it would be zeroed first, which is a tenth of the cost of a view.
+  explicit ArrayObject(Array&& given, bool is_vetted = false)
+      : array(std::move(given)), vetted(is_vetted) {}
+
   Array array;
   // The planner has matched it to the one library that will take it.
-  bool vetted = false;
+  bool vetted;
   // The interface dictionaries never say when a consumer is done, but it must keep this object.
   std::shared_ptr<Lease> host_lease;
   std::shared_ptr<Lease> device_lease;

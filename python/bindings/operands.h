@@ -30,9 +30,11 @@ class Operands {
   // An empty list holds integers here.
   const Array& indices(nb::handle object);
   // A Python number stays one.
-  Value value(nb::handle object) {
-    if (is_plain_number(object)) return to_number(object);
-    return array(object);
+  void read(nb::handle object, Value& blank) {
+    if (is_plain_number(object))
+      blank.number = to_number(object);
+    else
+      blank.array = &array(object);
   }
   // A Python number takes `other`'s type if it can, and any scalar goes to its device.
   const Array& array_beside(nb::handle object, const Array& other);

@@ -31,7 +31,11 @@ class Dims {
     }
     size_ = other.size_;
   }
-  Dims(Dims&& other) noexcept { *this = std::move(other); }
+  Dims(Dims&& other) noexcept
+      : local_(other.local_),
+        heap_(std::move(other.heap_)),
+        size_(std::exchange(other.size_, 0)),
+        capacity_(std::exchange(other.capacity_, kLocal)) {}
   Dims& operator=(const Dims& other) { return *this = Dims(other); }
   Dims& operator=(Dims&& other) noexcept {
     local_ = other.local_;

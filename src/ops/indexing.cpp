@@ -54,16 +54,20 @@ struct Chosen {
 
     for (const auto& [mask, first] : arrays) {
       const int64_t* lengths = view.shape().begin() + first;
-      if (mask.dtype == DType::Bool && mask.shape() != Dims(lengths, lengths + mask.rank()))
+      // An empty axis of a mask stands for any length.
+      const auto matches = [](int64_t own, int64_t length) { return own == length || own == 0; };
+      if (mask.dtype == DType::Bool &&
+          !std::equal(mask.shape().begin(), mask.shape().end(), lengths, matches))
         fail(IndexError,
              "a mask of shape {} does not match the axes that it stands for, of shape {}.",
              mask.shape(), Dims(lengths, lengths + mask.rank()));
     }
   }
 
+  // Null unless the key's one Array is a mask with elements.
   const Array* only_mask() const {
-    return arrays.size() == 1 && arrays[0].indices.dtype == DType::Bool ? &arrays[0].indices
-                                                                        : nullptr;
+    const Array& first = arrays.front().indices;
+    return arrays.size() == 1 && first.dtype == DType::Bool && first.size() > 0 ? &first : nullptr;
   }
 
   Selection selection() const {

@@ -75,6 +75,15 @@ def test_lists_ranges_and_booleans_are_keys(device, a):
         assert_equal(x[key], a[key])
 
 
+def test_an_empty_axis_of_a_mask_stands_for_any_length(device, a):
+    x = ix.asarray(a, device=device, copy=True)
+    for shape in [(0,), (2, 0), (0, 0)]:
+        mask = ix.empty(shape, dtype="bool", device=device)
+        assert_equal(x[mask], a[np.empty(shape, bool)])
+        x[mask] = 1
+    assert_equal(x, a)
+
+
 def test_more_index_arrays_than_one_pass_takes(device):
     a = np.arange(2**11, dtype="int32").reshape((2,) * 11)
     key = tuple(np.random.default_rng(1).integers(-2, 2, (11, 7)))
