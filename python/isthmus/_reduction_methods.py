@@ -41,7 +41,12 @@ def _extreme(
     if initial is None:
         if where is not True:
             raise ValueError("where= needs initial=, since a line may have no element left.")
-        return reduce(x, **how)
+        if x.dtype.kind != "c":
+            return reduce(x, **how)
+        from isthmus import _complex_order
+
+        extreme = _complex_order.reduce(reduce.__name__, x, how["axis"], how["keepdims"])
+        return delivered(extreme, how["out"])
     start = _core.full((), initial, dtype=x.dtype, device=x.device)
     if x.size == 0:
         result = _core.sum(x, dtype=x.dtype, **how)

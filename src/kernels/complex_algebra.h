@@ -32,7 +32,7 @@ ISTHMUS_INLINE bool is_finite(Complex<T> z) {
 // value depend on the instruction set and on its place in the array.
 template <class T>
 ISTHMUS_INLINE T rounded_product(T x, T y) {
-#if defined(ISTHMUS_ON_CPU) && !defined(__clang__) && __GNUC__ >= 12
+#if defined(ISTHMUS_HOST_COMPILER) && !defined(__clang__) && __GNUC__ >= 12
   return __builtin_assoc_barrier(x * y);
 #else
   return x * y;

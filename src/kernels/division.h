@@ -15,7 +15,7 @@ struct Division {
 // digits of the operands never rounds their quotient up to the next whole number.
 template <class T>
 ISTHMUS_INLINE T truncated_quotient(T x, T y) {
-#ifdef ISTHMUS_ON_CPU
+#ifdef ISTHMUS_HOST_COMPILER
   if constexpr (sizeof(T) <= 2) return T(Int32(float(x) / float(y)));
   if constexpr (sizeof(T) == 4) return T(double(x) / double(y));
 #endif

@@ -6,7 +6,7 @@
 
 // A GPU's dialect has defined ISTHMUS_MATH by now. A CPU's compiler has builtins for libm.
 #ifndef ISTHMUS_MATH
-#define ISTHMUS_ON_CPU
+#define ISTHMUS_HOST_COMPILER
 #define ISTHMUS_MATH(name)                                      \
   [](auto first, auto... rest) __attribute__((always_inline)) { \
     if constexpr (sizeof(first) == sizeof(float))               \

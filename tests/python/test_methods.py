@@ -15,6 +15,7 @@ CALLS = [
     lambda x: np.prod(x, axis=1, initial=2),
     lambda x: x.min(1),
     lambda x: np.max(x, axis=2, initial=0.5, where=MASK),
+    lambda x: np.min(x.round() + 1j * x[::-1], axis=1),
     lambda x: x[:0].max(0, initial=7),
     lambda x: np.all(x > -1, axis=0, where=MASK),
     lambda x: (x > 1).any(-1),

@@ -186,6 +186,20 @@ def test_a_device_without_float64(dpctl, run_python):
         assert x.astype("int64").tolist() == [1, 2]
         ramp = ix.arange(0, 1, 0.1, dtype="float32", device="opencl")
         assert ramp.tolist() == ix.arange(0, 1, 0.1, dtype="float32").tolist()
+
+        # No family of kernels needs float64 for narrower types.
+        whole = x.astype("int32")
+        for compute in (
+            lambda x, whole: x.mean() + x.var() + ix.cumulative_sum(x) ** 0.5,
+            lambda x, whole: abs(ix.exp(x * 1j) / (x + 1j)),
+            lambda x, whole: ix.linspace(0, 1, 2, dtype=x.dtype, device=x.device),
+            lambda x, whole: ix.sort(x[x > 2]) @ x[ix.searchsorted(x, x[:1])],
+            lambda x, whole: (whole // 2) @ ix.argsort(whole),
+        ):
+            expected = compute(x.to_device("cpu"), whole.to_device("cpu"))
+            assert ix.allclose(compute(x, whole).to_device("cpu"), expected)
+        with pytest.raises(TypeError, match="no float64"):
+            whole / 2
         """,
         ISTHMUS_SYCL_HIDE_FLOAT64="1",
     )

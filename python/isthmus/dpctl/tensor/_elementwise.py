@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 
 import isthmus as ix
-from isthmus import _core
-from isthmus.dpctl.tensor import _complex_order
+from isthmus import _complex_order, _core
 from isthmus.dpctl.tensor._array import plain, usm_ndarray
 from isthmus.dpctl.tensor._calls import NUMBERS, beside, call, check_out, finish, require, together
 

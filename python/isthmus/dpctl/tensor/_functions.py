@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 import isthmus as ix
-from isthmus.dpctl.tensor import _complex_order
+from isthmus import _complex_order
 from isthmus.dpctl.tensor._array import parse_order, plain, usm_ndarray
 from isthmus.dpctl.tensor._calls import beside, call, finish, require, together
 

@@ -1,4 +1,4 @@
-"""dpctl orders complex numbers, by their real parts first. Isthmus's own functions refuse to."""
+"""NumPy and dpctl order complex numbers by their real parts first. The Array API has no order."""
 
 from collections.abc import Callable
 from typing import Any
