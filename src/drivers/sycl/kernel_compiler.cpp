@@ -14,13 +14,13 @@ std::vector<std::string> options() {
   return {"-w", "-ffp-contract=off", "-foffload-fp32-prec-div", "-foffload-fp32-prec-sqrt"};
 }
 
-std::string identity(const Unit&) {
+std::string bundle_identity(const Unit&) {
   std::string words = "SYCL " + std::to_string(__SYCL_COMPILER_VERSION);
   for (const std::string& option : options()) words += " " + option;
   return words;
 }
 
-std::string compile_source(const Unit& unit, const std::string& source) {
+std::string compile_bundle(const Unit& unit, const std::string& source) {
   auto sources = experimental::create_kernel_bundle_from_source(
       unit.context, experimental::source_language::sycl, "#include <sycl/sycl.hpp>\n" + source);
   const auto bundle = experimental::build(
@@ -29,7 +29,7 @@ std::string compile_source(const Unit& unit, const std::string& source) {
   return {content.begin(), content.end()};
 }
 
-sycl::kernel load_binary(const Unit& unit, std::string_view binary) {
+sycl::kernel load_bundle(const Unit& unit, std::string_view binary) {
   // The runtime may keep pointing into it, and a kernel stays loaded.
   auto& kept = *new std::vector<char>(binary.begin(), binary.end());
   auto bundle = experimental::get_kernel_bundle<sycl::bundle_state::executable>(
@@ -39,6 +39,6 @@ sycl::kernel load_binary(const Unit& unit, std::string_view binary) {
 
 }  // namespace
 
-const Compiler kKernelCompiler = {identity, compile_source, load_binary};
+const Compiler kKernelCompiler = {bundle_identity, compile_bundle, load_bundle};
 
 }  // namespace isthmus::oneapi
