@@ -202,18 +202,23 @@ void ReducePlan::make(const LoopTable& table, const ReduceTask& task,
   store_.plan_store(table, tiling, tiling.operands[reader_.dst_index()], Packing{},
                     kernel_->result);
 
-  constexpr int64_t kChunksPerThread = 8;
   threads_ = threads_for(tiling, reader_.bytes_touched(), reader_.cost() + kernel_->cost);
   groups_ = tiling.tile_count(reader_.kept_axes());
   chunk_tiles_ = group_tiles_ = tiling.tile_count(reader_.folded_axes());
-  if (threads_ > 1 && groups_ < threads_ * kChunksPerThread)
-    chunk_tiles_ =
-        std::bit_floor<uint64_t>(divide_up(tiling.tile_count(), threads_ * kChunksPerThread));
+  plane_bytes_ = Pairwise::plane_bytes(*kernel_, reader_.kept_axes().size_in(tiling.extents()));
+  // More chunks share the work more evenly, but one thread joins a group's, while the others idle.
+  constexpr int64_t kMostChunksPerThread = 8;
+  constexpr int64_t kWorkPerJoin = 8;
+  const int64_t worth_joining =
+      groups_ * (reader_.bytes_touched() / threads_ / kWorkPerJoin / saved_bytes() + 1);
+  const int64_t chunks =
+      std::clamp<int64_t>(worth_joining, 2 * threads_, threads_ * kMostChunksPerThread);
+  if (threads_ > 1 && groups_ < chunks)
+    chunk_tiles_ = std::bit_floor<uint64_t>(divide_up(tiling.tile_count(), chunks));
   group_chunks_ = divide_up(group_tiles_, chunk_tiles_);
 
   const int depth = Pairwise::depth_for(group_tiles_) +
                     Pairwise::depth_for(reader_.folded_axes().size_in(tiling.extents())) + 2;
-  plane_bytes_ = Pairwise::plane_bytes(*kernel_, reader_.kept_axes().size_in(tiling.extents()));
   stack_ = scratch_.take(depth * kernel_->plane_count * plane_bytes_);
   stage_buffers_ = scratch_.take(store_.buffer_bytes());
   scratch_.reserve(threads_, group_chunks_ > 1 ? groups_ * group_chunks_ * saved_bytes() : 0);
