@@ -88,13 +88,19 @@ nb::object make_full_like(nb::handle x, nb::handle fill_value, nb::handle dtype,
   return wrap(full(placement, value));
 }
 
+// One that is past 64 bits is as far outside the matrix as the nearest that is not.
+int64_t parse_diagonal(nb::handle k) {
+  if (!PyLong_CheckExact(k.ptr())) return parse_integer(k, "k");
+  return PyNumber_AsSsize_t(k.ptr(), nullptr);
+}
+
 nb::object make_eye(nb::handle n_rows, nb::handle n_cols, nb::handle k, nb::handle dtype,
                     nb::handle device, nb::handle usm_type, nb::handle order) {
   const int64_t rows = parse_integer(n_rows, "n_rows");
   const Dims shape{rows, n_cols.is_none() ? rows : parse_integer(n_cols, "n_cols")};
   return wrap(eye(
       parse_placement(shape, parse_dtype(dtype).value_or(DType::Float64), device, usm_type, order),
-      parse_integer(k, "k")));
+      parse_diagonal(k)));
 }
 
 nb::object make_linspace(nb::handle start, nb::handle stop, nb::handle num, nb::handle dtype,
@@ -113,7 +119,7 @@ void bind_triangle(nb::module_& module, const char* name, Triangle side, const c
       name,
       [side](nb::handle x, nb::handle k) {
         Operands operands;
-        return operands.result(triangle(operands.array(x), side, parse_integer(k, "k")));
+        return operands.result(triangle(operands.array(x), side, parse_diagonal(k)));
       },
       nb::arg(), nb::kw_only(), "k"_a = 0, doc);
 }

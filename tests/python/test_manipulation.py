@@ -78,7 +78,7 @@ def test_differences_and_triangles(device):
     assert ix.diff(ix.ones(3, device=device), n=2**60).shape == (0,)
 
 
-@pytest.mark.parametrize("k", [-(2**62), -4, -1, 0, 2, 2**62])
+@pytest.mark.parametrize("k", [-(2**70), -4, -1, 0, 2, 2**63])
 def test_eye(device, k):
     expected = np.eye(3, 5, max(-9, min(k, 9)), dtype="float32")
     assert_equal(ix.eye(3, 5, k=k, dtype="float32", device=device, order="F"), expected)

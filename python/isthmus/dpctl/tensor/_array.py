@@ -220,14 +220,23 @@ class usm_ndarray(_core.Array):
             raise ValueError(f"this namespace implements {API_VERSION}, not {api_version!r}.")
         return getattr(self, "_namespace", None) or sys.modules["isthmus.dpctl.tensor"]
 
-    def __dlpack__(self, *, stream: Any = None, **options: Any) -> Any:
+    def __dlpack__(
+        self,
+        *,
+        stream: Any = None,
+        max_version: Any = None,
+        dl_device: Any = None,
+        copy: bool | None = None,
+    ) -> Any:
         if isinstance(stream, SyclQueue):
             self.record_use(stream._native)
             _core.synchronize(self)
             stream = None
-        if isinstance(target := options.get("dl_device"), tuple) and target[:1] == ("kDLCPU",):
-            options["dl_device"] = (1, *target[1:])
-        return super().__dlpack__(stream=stream, **options)
+        if isinstance(dl_device, tuple) and dl_device[:1] == ("kDLCPU",):
+            dl_device = (1, *dl_device[1:])
+        return super().__dlpack__(
+            stream=stream, max_version=max_version, dl_device=dl_device, copy=copy
+        )
 
     def __int__(self) -> int:
         return int(self.item())
