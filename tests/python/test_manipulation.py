@@ -78,6 +78,14 @@ def test_differences_and_triangles(device):
     assert ix.diff(ix.ones(3, device=device), n=2**60).shape == (0,)
 
 
+def test_a_result_that_is_made_in_pieces_keeps_its_indices():
+    side = 2**15 + 1
+    row = ix.arange(side).astype("uint8") | 1
+    lower = ix.tril(ix.broadcast_to(row, (side, side)))
+    assert_equal(ix.count_nonzero(lower, axis=1), np.arange(1, side + 1))
+    assert_equal(lower[-1], ix.to(row, "numpy"))
+
+
 @pytest.mark.parametrize("k", [-(2**70), -4, -1, 0, 2, 2**63])
 def test_eye(device, k):
     expected = np.eye(3, 5, max(-9, min(k, 9)), dtype="float32")

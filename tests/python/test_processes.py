@@ -137,6 +137,7 @@ def test_an_interrupt_stops_work_on_a_new_array_but_not_copyto(run_python):
         source = ix.broadcast_to(ix.ones(1, dtype="uint8"), (2**31,))
         before = ix.memory_stats().in_use
         assert is_interrupted(source.copy)
+        assert is_interrupted(lambda: -source)
         assert ix.memory_stats().in_use == before
         dst = ix.zeros(2**31, dtype="uint8")
         is_interrupted(lambda: ix.copyto(dst, source))
