@@ -16,7 +16,7 @@ add_library(isthmus_sycl MODULE ${sources})
 isthmus_unite_folders(isthmus_sycl)
 target_include_directories(isthmus_sycl SYSTEM PRIVATE ${ISTHMUS_SYCL_ROOT}/include)
 target_compile_definitions(isthmus_sycl PRIVATE
-  SYCL_DISABLE_FSYCL_SYCLHPP_WARNING CL_TARGET_OPENCL_VERSION=300)
+  SYCL_DISABLE_FSYCL_SYCLHPP_WARNING SYCL_DISABLE_IMAGE_ASPECT_WARNING CL_TARGET_OPENCL_VERSION=300)
 target_link_libraries(isthmus_sycl PRIVATE
   isthmus_options ${ISTHMUS_SYCL_ROOT}/lib/libsycl.so ${CMAKE_DL_LIBS})
 isthmus_embed(isthmus_sycl sycl_dialect dialect.h)
