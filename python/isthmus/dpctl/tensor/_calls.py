@@ -23,13 +23,11 @@ def beside(obj: Any, other: _core.Array) -> Any:
         return obj
     if (view := _interface.try_view(obj)) is not None:
         return plain(view)
-    if other.queue.device.backend == "host":
-        return _core.asarray(
-            obj,
-            device=None if _core.is_array(obj) else other.queue,
-            usm_type=None if _core.is_array(obj) else "host",
-        )
-    return _core.asarray(obj, device=other.queue, usm_type=other.usm_type)
+    if other.queue.device.backend != "host":
+        return _core.asarray(obj, device=other.queue, usm_type=other.usm_type)
+    if _core.is_array(obj):
+        return _core.asarray(obj)
+    return _core.asarray(obj, device=other.queue, usm_type="host")
 
 
 def together(*operands: Any) -> list[Any]:

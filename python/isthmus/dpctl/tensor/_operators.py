@@ -82,12 +82,8 @@ def _inherited(name: str) -> Callable[..., Any]:
 
 
 def _members() -> dict[str, Any]:
-    members: dict[str, Any] = {
-        name: _inherited(name)
-        for name in dir(Methods)
-        if not name.startswith("_") or name in _INHERITED
-    }
-    members |= {name: _inherited(name) for name in _INHERITED}
+    public = [name for name in dir(Methods) if not name.startswith("_")]
+    members: dict[str, Any] = {name: _inherited(name) for name in (*public, *_INHERITED)}
     members |= {f"__{symbol}__": _unary(FUNCTIONS[name]) for symbol, name in _UNARY.items()}
     members |= {
         f"__{symbol}__": _binary(FUNCTIONS[name])
