@@ -6,27 +6,8 @@
 
 namespace isthmus::kernels {
 
-template <int Bytes>
-struct KeyOfSize;
-template <>
-struct KeyOfSize<1> {
-  using Type = UInt8;
-};
-template <>
-struct KeyOfSize<2> {
-  using Type = UInt16;
-};
-template <>
-struct KeyOfSize<4> {
-  using Type = UInt32;
-};
-template <>
-struct KeyOfSize<8> {
-  using Type = UInt64;
-};
-
 template <class T>
-using SortKey = typename KeyOfSize<sizeof(T)>::Type;
+using SortKey = typename UnsignedOf<sizeof(T)>::Type;
 
 template <class T>
 constexpr SortKey<T> kTopBit = static_cast<SortKey<T>>(UInt64{1} << (8 * sizeof(T) - 1));

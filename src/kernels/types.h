@@ -47,6 +47,25 @@ struct Complex {
 using Complex64 = Complex<float>;
 using Complex128 = Complex<double>;
 
+template <int kBytes>
+struct UnsignedOf;
+template <>
+struct UnsignedOf<1> {
+  using Type = UInt8;
+};
+template <>
+struct UnsignedOf<2> {
+  using Type = UInt16;
+};
+template <>
+struct UnsignedOf<4> {
+  using Type = UInt32;
+};
+template <>
+struct UnsignedOf<8> {
+  using Type = UInt64;
+};
+
 template <class A, class B>
 constexpr bool kSame = false;
 template <class A>

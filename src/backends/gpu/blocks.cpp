@@ -39,26 +39,18 @@ constexpr int64_t kLongestVectorStep = 4;
 }  // namespace
 
 bool lower_blocks(const CopyTask& task, Launch& launch) {
-  const int64_t to = itemsize(task.dst.dtype);
-  const int64_t from = itemsize(task.src.dtype);
-  const auto digit = [&](int axis) {
-    return Digit::whole(task.shape[axis], task.dst.strides[axis] * to,
-                        task.src.strides[axis] * from);
-  };
   const auto distance = [&](int axis) { return std::abs(task.src.strides[axis]); };
 
-  int64_t elements = 1;
-  for (const int64_t length : task.shape) elements *= length;
   const int64_t most =
-      std::clamp(elements / (kGroupSize * kFewestGroups), kSmallestBlock, kLargestBlock);
+      std::clamp(task.shape.product() / (kGroupSize * kFewestGroups), kSmallestBlock, kLargestBlock);
 
   // Rows follow the other axis that is nearest in the source.
   const int inner = task.shape.size() - 1;
   int down = -1;
   for (int axis = 0; axis < inner; ++axis)
     if (down < 0 || distance(axis) < distance(down)) down = axis;
-  const Digit across = digit(inner);
-  const Digit along = down < 0 ? Digit::whole(1, 0, 0) : digit(down);
+  const Digit across = Digit::of(task, inner);
+  const Digit along = down < 0 ? Digit::whole(1, 0, 0) : Digit::of(task, down);
   const bool transposes = down >= 0 && distance(down) < distance(inner);
   const int64_t least_rows = transposes ? std::min({along.count, kRows, most / kFewestColumns}) : 1;
   const int64_t columns = even_piece(across.count, most / least_rows, 1);
@@ -68,7 +60,7 @@ bool lower_blocks(const CopyTask& task, Launch& launch) {
   ArgumentWriter writer;
   writer.add(across.pieces(columns));
   for (int axis = inner - 1; axis >= 0; --axis)
-    writer.add(axis == down ? along.pieces(rows) : digit(axis));
+    writer.add(axis == down ? along.pieces(rows) : Digit::of(task, axis));
   const kernels::BlockHeader header{writer.end_list(),          static_cast<int32_t>(columns),
                                     static_cast<int32_t>(rows), across.to_stride,
                                     across.from_stride,         along.to_stride,
@@ -77,11 +69,7 @@ bool lower_blocks(const CopyTask& task, Launch& launch) {
   const bool has_vectors = task.dst.strides[inner] == 1 && step > 0 && step <= kLongestVectorStep;
   launch.key = {&kBlocks, {task.dst.dtype, task.src.dtype}, numbers(has_vectors ? step : 0)};
   launch.groups = divide_up(header.blocks.count, kGroupSize);
-  launch.dst = task.dst.data;
-  launch.src = task.src.data;
-  writer.cover(task.shape, task.dst);
-  writer.cover(task.shape, task.src);
-  writer.write(header, launch);
+  writer.write_copy(header, task, launch);
   return true;
 }
 

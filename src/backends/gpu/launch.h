@@ -65,6 +65,10 @@ struct Digit {
   static Digit whole(int64_t length, int64_t to_stride, int64_t from_stride) {
     return {length, 1, length - 1, to_stride, from_stride};
   }
+  static Digit of(const CopyTask& task, int axis) {
+    return whole(task.shape[axis], task.dst.strides[axis] * itemsize(task.dst.dtype),
+                 task.src.strides[axis] * itemsize(task.src.dtype));
+  }
   // The starts of pieces of `piece` values, and the values within the first piece.
   Digit pieces(int64_t piece) const {
     return {divide_up(count, piece), step * piece, last - (piece - 1) * step, to_stride,
@@ -97,6 +101,16 @@ class ArgumentWriter {
     std::memset(launch.arguments, 0, launch.argument_bytes);
     std::memcpy(launch.arguments, &header, sizeof header);
     write_axes(launch.arguments + sizeof header, launch.key.wide);
+  }
+
+  // The same, with a copy's operands.
+  template <class Header>
+  void write_copy(const Header& header, const CopyTask& task, Launch& launch) {
+    launch.dst = task.dst.data;
+    launch.src = task.src.data;
+    cover(task.shape, task.dst);
+    cover(task.shape, task.src);
+    write(header, launch);
   }
 
  private:

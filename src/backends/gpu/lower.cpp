@@ -83,11 +83,7 @@ void lower_strided(const CopyTask& task, int64_t vector, Launch& launch) {
                                       static_cast<int32_t>(task.shape[inner] % vector)};
   launch.key = {&kStrided, {task.dst.dtype, task.src.dtype}, numbers(vector)};
   launch.groups = divide_up(header.items.count, kItemsPerGroup);
-  launch.dst = task.dst.data;
-  launch.src = task.src.data;
-  writer.cover(task.shape, task.dst);
-  writer.cover(task.shape, task.src);
-  writer.write(header, launch);
+  writer.write_copy(header, task, launch);
 }
 
 // The squares per tile along an axis: `most` if overlap then wastes little, else 1, else 0.
@@ -123,25 +119,17 @@ bool lower_transpose(CopyTask task, Launch& launch) {
                        (task.shape[across] | task.shape[down]) * size % kVectorBytes == 0;
   if (!aligned || wide == 0 || high == 0) return false;
 
-  const auto digit = [&](int axis) {
-    return Digit::whole(task.shape[axis], task.dst.strides[axis] * size,
-                        task.src.strides[axis] * size);
-  };
   ArgumentWriter writer;
-  writer.add(digit(down).pieces(high * side));
-  writer.add(digit(across).pieces(wide * side));
+  writer.add(Digit::of(task, down).pieces(high * side));
+  writer.add(Digit::of(task, across).pieces(wide * side));
   for (int axis = down - 1; axis >= 0; --axis)
-    if (axis != across) writer.add(digit(axis));
-  const kernels::TransposeHeader header{writer.end_list(), digit(across).to_stride,
-                                        digit(down).from_stride};
+    if (axis != across) writer.add(Digit::of(task, axis));
+  const kernels::TransposeHeader header{writer.end_list(), Digit::of(task, across).to_stride,
+                                        Digit::of(task, down).from_stride};
   launch.key = {&kTranspose, {task.dst.dtype}, numbers(wide, high)};
   launch.groups = header.tiles.count;
   launch.local_bytes = wide * high * side * kernels::kSquareBytes;
-  launch.dst = task.dst.data;
-  launch.src = task.src.data;
-  writer.cover(task.shape, task.dst);
-  writer.cover(task.shape, task.src);
-  writer.write(header, launch);
+  writer.write_copy(header, task, launch);
   return true;
 }
 

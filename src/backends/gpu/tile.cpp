@@ -179,11 +179,8 @@ class TileLayout {
                   numbers(shape_.vector, granule_, header.trim.run > 0)};
     launch.groups = header.tiles.count;
     launch.local_bytes = table_bytes + tile_bytes_;
-    launch.dst = shape_.task.dst.data;
+    writer.write_copy(header, shape_.task, launch);
     launch.src = lowest_source();
-    writer.cover(shape_.task.shape, shape_.task.dst);
-    writer.cover(shape_.task.shape, shape_.task.src);
-    writer.write(header, launch);
     return true;
   }
 

@@ -35,19 +35,7 @@ struct alignas(sizeof(T) * kCount) Pack {
 
 // The type that moves this many bytes in one access.
 template <int kBytes>
-struct WordOf;
-template <>
-struct WordOf<1> {
-  using Type = UInt8;
-};
-template <>
-struct WordOf<2> {
-  using Type = UInt16;
-};
-template <>
-struct WordOf<4> {
-  using Type = UInt32;
-};
+struct WordOf : UnsignedOf<kBytes> {};
 template <>
 struct WordOf<8> {
   using Type = Word8;
