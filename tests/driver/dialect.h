@@ -80,6 +80,7 @@ ISTHMUS_INLINE UInt32 select_bytes(UInt32 low, UInt32 high, UInt32 selector) {
 
 template <class Granule>
 ISTHMUS_INLINE void start_copy(Granule* to, const Granule* from) {
+  current_thread->note_copy(to);
   *to = *from;
 }
 ISTHMUS_INLINE void finish_copies() {}

@@ -12,6 +12,7 @@
 #include <memory>
 #include <sstream>
 #include <stdexcept>
+#include <utility>
 
 namespace isthmus::emulator {
 namespace {
@@ -74,6 +75,7 @@ struct Group {
   // A thread reads the last round's words after others have passed the next round's.
   unsigned passed[2][EmulatedThread::kSubGroupSize] = {};
   unsigned round = 0;
+  std::vector<const void*> copied_to;
 };
 Group& group = *new Group;
 
@@ -87,6 +89,15 @@ const unsigned* exchange(unsigned word) {
   group.fibers[group.thread.index]->state = Fiber::AtShuffle;
   yield();
   return words;
+}
+
+void note_copy(const void* to) { group.copied_to.push_back(to); }
+
+void refuse_repeated_copies() {
+  std::vector<const void*> places = std::exchange(group.copied_to, {});
+  std::ranges::sort(places);
+  if (std::ranges::adjacent_find(places) != places.end())
+    throw std::runtime_error("two threads copied to one place in local memory.");
 }
 
 [[gnu::noinline]] void resume(unsigned index) {
@@ -179,8 +190,9 @@ void run(const Call& call) {
   group.call = &call;
   for (unsigned index = 0; index < call.groups; ++index) {
     std::fill(first, last, kPoison);
-    group.thread = {index, 0, first, yield, exchange};
+    group.thread = {index, 0, first, yield, exchange, note_copy};
     run_group(call.group_size);
+    refuse_repeated_copies();
   }
   std::fill(first, last, kPoison);
   if (static_cast<size_t>(std::ranges::count(local, kPoison)) != local.size())

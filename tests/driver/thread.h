@@ -10,4 +10,6 @@ struct EmulatedThread {
   void (*barrier)();
   // Waits for the rest of the sub-group, and gives the word that each of its threads passed.
   const unsigned* (*exchange)(unsigned word);
+  // Fails the launch if the group has copied to this place in its local memory before.
+  void (*note_copy)(const void* to);
 };

@@ -110,40 +110,53 @@ class TileLayout {
     return lowest;
   }
 
-  // Gives the first digits to the threads, cutting one if need be, and leaves the rest as rows.
-  // `unit(i, most)` is what a piece of digit i must be a multiple of.
+  // The digit that the threads take only a piece of, and its place among the digits.
+  struct Cut {
+    int place;
+    Digit digit;
+    int64_t piece;
+  };
+
+  // Gives the first digits to the threads, and a piece of the next. Past the last digit stands one
+  // of a single value. `unit(i, most)` is what a piece of digit i must be a multiple of.
   template <class DigitAt, class Unit>
-  static kernels::TileSide deal(ArgumentWriter& writer, int count, int64_t columns,
-                                DigitAt digit_at, Unit unit) {
+  static Cut deal(ArgumentWriter& writer, int count, int64_t columns, DigitAt digit_at, Unit unit) {
     int next = 0;
     for (; next < count && digit_at(next).count <= columns; ++next) {
       writer.add(digit_at(next));
       columns /= digit_at(next).count;
     }
-    kernels::TileSide side{};
-    if (next < count) {
-      const Digit cut = digit_at(next);
-      const int64_t piece = even_piece(cut.count, columns, unit(next, columns));
-      writer.add(cut.first(piece));
-      side.columns = writer.end_list();
-      writer.add(cut.pieces(piece));
-      while (++next < count) writer.add(digit_at(next));
-    } else {
-      side.columns = writer.end_list();
-    }
-    side.rows = writer.end_list();
-    return side;
+    if (next == count) return {next, Digit::whole(1, 0, 0), 1};
+    const Digit digit = digit_at(next);
+    const int64_t piece = even_piece(digit.count, columns, unit(next, columns));
+    writer.add(digit.first(piece));
+    return {next, digit, piece};
   }
 
-  kernels::TileSide deal_loads(ArgumentWriter& writer) const {
+  kernels::TileSide deal_loads(ArgumentWriter& writer, kernels::Steps& steps) const {
     const int64_t last = span_ - (is_aligned_ ? granule_ : shape_.from_size);
+    const Digit granules{divide_up(last, granule_) + 1, granule_, last, 1, 1};
     const auto digit_at = [&](int i) {
-      if (i == 0) return Digit{divide_up(last, granule_) + 1, granule_, last, 1, 1};
+      if (i == 0) return granules;
       const int64_t axis = shape_.src_order[span_axes_ + i - 1];
       return Digit::whole(shape_.extents[axis], local_strides_[axis], shape_.src_distance(axis));
     };
-    return deal(writer, shape_.src_order.size() - span_axes_ + 1, kGroupSize, digit_at,
-                [](int, int64_t) { return 1; });
+    const int count = shape_.src_order.size() - span_axes_ + 1;
+    const Cut cut = deal(writer, count, kGroupSize, digit_at, [](int, int64_t) { return 1; });
+    const kernels::AxisList columns = writer.end_list();
+    for (int i = cut.place + 1; i < count; ++i) writer.add(digit_at(i));
+    const Digit pieces = cut.digit.pieces(cut.piece);
+    writer.add(pieces);
+    const kernels::AxisList rows = writer.end_list();
+
+    const int64_t repeating_threads =
+        (pieces.count * cut.piece - cut.digit.count) * (columns.count / cut.piece);
+    steps.granules = static_cast<int32_t>(granules.count);
+    steps.last_granule = static_cast<int32_t>(last - (granules.count - 2) * granule_);
+    steps.last_rows = static_cast<int32_t>(rows.count - rows.count / pieces.count);
+    steps.last_piece = static_cast<int32_t>((cut.place == 0 ? steps.last_granule : granule_) -
+                                            repeating_threads * granule_);
+    return {columns, rows};
   }
 
   kernels::TileSide deal_stores(ArgumentWriter& writer) const {
@@ -153,17 +166,21 @@ class TileLayout {
           shape_.src_stride(axis) < 0 ? -local_strides_[axis] : local_strides_[axis];
       return Digit::whole(shape_.extents[axis], shape_.dst_stride(axis), local);
     };
-    return deal(writer, shape_.rank, kGroupSize * shape_.vector, digit_at,
-                [&](int i, int64_t most) {
-                  return shape_.unit_for(shape_.dst_order[i], most, kWarp * shape_.vector);
-                });
+    const Cut cut =
+        deal(writer, shape_.rank, kGroupSize * shape_.vector, digit_at, [&](int i, int64_t most) {
+          return shape_.unit_for(shape_.dst_order[i], most, kWarp * shape_.vector);
+        });
+    const kernels::AxisList columns = writer.end_list();
+    writer.add(cut.digit.pieces(cut.piece));
+    for (int i = cut.place + 1; i < shape_.rank; ++i) writer.add(digit_at(i));
+    return {columns, writer.end_list()};
   }
 
   bool write_arguments(Launch& launch) const {
     ArgumentWriter writer;
     kernels::TiledHeader header{};
     header.tiles = shape_.list_tiles(writer, header.trim);
-    header.load = deal_loads(writer);
+    header.load = deal_loads(writer, header.steps);
     header.store = deal_stores(writer);
     for (int axis = 0; axis < shape_.rank; ++axis)
       if (shape_.src_stride(axis) < 0)

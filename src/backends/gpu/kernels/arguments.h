@@ -62,9 +62,19 @@ struct Trim {
   Int32 tiles_apart;
 };
 
+// How many bytes a tile's loads lie past those before them, where the last ones step back. A load
+// that does not get past their granule is left out, so that no two threads write to one place.
+struct Steps {
+  Int32 granules;      // of a span, which neighbouring threads load
+  Int32 last_granule;  // the step of the last of them
+  Int32 last_rows;     // the first row of the last piece of the axis that is cut into columns
+  Int32 last_piece;    // the step of thread 0 there. Each further thread's is a granule more.
+};
+
 struct TiledHeader {
   AxisList tiles;
   TileSide load, store;
+  Steps steps;
   Int32 first_element;  // where the element whose indices are all zero lies in the tile
   Trim trim;
 };

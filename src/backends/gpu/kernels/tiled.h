@@ -7,7 +7,7 @@
 // bytes beside the array's, but always holds some of its own, so reading it cannot fault.
 //
 // A last piece steps back over the one before it instead of branching, so two threads may store the
-// same value in one place. Race checkers report that as a hazard between writes.
+// same value in one place of the destination.
 #pragma once
 
 #include "backends/gpu/kernels/common.h"
@@ -24,19 +24,29 @@ ISTHMUS_INLINE void tabulate_rows(ISTHMUS_LOCAL Offsets<Index>* table, const Arg
   table[row].from = offsets.from;
 }
 
-// All entries are read first, because a read of local memory cannot pass a copy into it.
-template <int kRows, class Granule, class Index>
-ISTHMUS_INLINE void start_rows(ISTHMUS_LOCAL char* tile, ISTHMUS_GLOBAL const char* src,
-                               Offsets<Index> column, ISTHMUS_LOCAL const Offsets<Index>* table,
-                               Index align) {
-  Offsets<Index> rows[kRows];
+// A thread's loads: a granule from each row.
+template <int kGranule, int kAlign, class Index>
+struct Column {
+  Offsets<Index> start;
+  Int32 step, last_rows, step_in_last_rows;  // see Steps
+
+  // All entries are read first, because a read of local memory cannot pass a copy into it.
+  template <int kRows>
+  ISTHMUS_INLINE void start_rows(ISTHMUS_LOCAL char* tile, ISTHMUS_GLOBAL const char* src,
+                                 ISTHMUS_LOCAL const Offsets<Index>* table, Int32 first) const {
+    Offsets<Index> rows[kRows];
 #pragma unroll
-  for (int i = 0; i < kRows; ++i) rows[i] = {table[i].to, table[i].from};
+    for (int i = 0; i < kRows; ++i) rows[i] = {table[first + i].to, table[first + i].from};
 #pragma unroll
-  for (int i = 0; i < kRows; ++i)
-    start_copy((ISTHMUS_LOCAL Granule*)(tile + Int32((column.to + rows[i].to) & align)),
-               (ISTHMUS_GLOBAL const Granule*)(src + ((column.from + rows[i].from) & align)));
-}
+    for (int i = 0; i < kRows; ++i) {
+      const auto to = Int32(start.to + rows[i].to);
+      if ((to & ~kAlign) < (first + i < last_rows ? step : step_in_last_rows))
+        start_copy(
+            (ISTHMUS_LOCAL Word<kGranule>*)(tile + (to & kAlign)),
+            (ISTHMUS_GLOBAL const Word<kGranule>*)(src + ((start.from + rows[i].from) & kAlign)));
+    }
+  }
+};
 
 // The offsets in a sector at which a column is written: bit i is for offset i.
 template <class To>
@@ -56,8 +66,7 @@ template <class To, class From, int kVector, int kGranule, bool kTrims, class Ar
 ISTHMUS_INLINE void copy_tiled(ISTHMUS_GLOBAL char* dst, ISTHMUS_GLOBAL const char* src,
                                const Args& arguments, ISTHMUS_LOCAL char* scratch) {
   using Index = typename Args::Index;
-  using Granule = Word<kGranule>;
-  constexpr Index kAlign = kGranule > sizeof(From) ? -kGranule : -1;
+  constexpr int kAlign = kGranule > sizeof(From) ? -kGranule : -1;
   const TiledHeader header = arguments.header;
   const auto load_rows = Int32(header.load.rows.count);
   const auto store_rows = Int32(header.store.rows.count);
@@ -76,14 +85,19 @@ ISTHMUS_INLINE void copy_tiled(ISTHMUS_GLOBAL char* dst, ISTHMUS_GLOBAL const ch
   const Offsets<Index> source = locate(arguments, header.load.columns, thread);
   group_barrier();
   if (thread < Int32(header.load.columns.count)) {
-    const Offsets<Index> column{lead + source.to, lead + source.from};
+    const Steps steps = header.steps;
+    const Int32 step = UInt32(thread + 1) % UInt32(steps.granules) ? kGranule : steps.last_granule;
+    const Int32 late_step = steps.last_piece + thread * kGranule;
+    const Column<kGranule, kAlign, Index> column{{lead + source.to, lead + source.from},
+                                                 step,
+                                                 steps.last_rows,
+                                                 late_step < step ? late_step : step};
     int row = 0;
 #pragma unroll 1
     for (; row + 4 <= load_rows; row += 4)
-      start_rows<4, Granule>(tile, src, column, load_table + row, kAlign);
+      column.template start_rows<4>(tile, src, load_table, row);
 #pragma unroll 1
-    for (; row < load_rows; ++row)
-      start_rows<1, Granule>(tile, src, column, load_table + row, kAlign);
+    for (; row < load_rows; ++row) column.template start_rows<1>(tile, src, load_table, row);
   }
 
   tabulate_rows(store_table, arguments, header.store.rows);
