@@ -55,6 +55,7 @@ class Buffer {
     if (device_.is_host()) return uses_.wait(access);
     device_.refuse_if_inherited();
     uses_.wait(access);
+    if (kind() == UsmKind::Shared) device_.wait_for_shared_memory();
     device_.raise_deferred_error();
   }
   void begin_host_export() { ++host_exports_; }

@@ -84,6 +84,8 @@ class Device {
   // Raises, once, the IndexError of work that has run. It ends every wait that the user can see,
   // and no other: not those of a destructor, a pool or the release watcher.
   virtual void raise_deferred_error() {}
+  // Where the host may touch shared memory only while the device is idle, waits for that.
+  virtual void wait_for_shared_memory() {}
 
   // A Block of at least `bytes` (> 0) that work on `queue` may use at once, as may the host if it
   // can reach that kind. Its data is null if memory has run out. `alignment` is a power of two.

@@ -258,6 +258,10 @@ typedef struct IsthmusDriver {
   const struct IsthmusSharingEntries* sharing;
   // What a launch's pointers and structure may take together: at least 1,000. Without it, 4,096.
   IsthmusStatus (*parameter_bytes)(int32_t device, uint32_t* bytes);
+  // Asked before each piece of work for a stream other than zero. Fails if it would not run there.
+  IsthmusStatus (*admit_work)(int32_t device, IsthmusStream stream);
+  // Whether the host may touch shared memory only while the device is idle. Without it, no.
+  IsthmusStatus (*guards_shared_memory)(int32_t device, int32_t* guards);
 } IsthmusDriver;
 
 // What a plugin exports under this name: its Drivers from index 0, then null.

@@ -16,8 +16,9 @@ void isthmus_test_keep_failing(const char* call, int64_t nth);
 // difference to where a program fails. A negative count takes that back.
 void isthmus_test_allow_kernels(int64_t count);
 
-// "allocate", "compile", "copy", "launch", "record" or "wait": the calls so far. "pending": copies
-// and kernels that have not run. "events", "streams", "pinned" or "bytes": what is held now.
+// "allocate", "compile", "copy", "launch", "query", "record" or "wait": the calls so far.
+// "pending": copies and kernels that have not run. "events", "streams", "pinned" or "bytes": what
+// is held now.
 int64_t isthmus_test_count(const char* what);
 
 // Of device and shared memory together, on each device.
@@ -25,5 +26,8 @@ void isthmus_test_set_memory_limit(uint64_t bytes);
 
 // Whether one event can stand for all streams, as in CUDA from 12.5.
 void isthmus_test_set_records_all_streams(int32_t can);
+
+// Whether the host may touch shared memory only while the device is idle, as under WSL.
+void isthmus_test_set_guards_shared_memory(int32_t guards);
 }
 #pragma GCC visibility pop

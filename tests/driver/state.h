@@ -52,6 +52,7 @@ struct State {
   int64_t kernels_allowed = -1;
   uint64_t memory_limit = kMemoryBytes;
   bool records_all_streams = true;
+  bool guards_shared_memory = false;
 
   // Counts the call, and fails it if a test asked for that.
   void enter(const char* call, IsthmusStatus status = kIsthmusFailed) {

@@ -73,6 +73,7 @@ void reach(const std::vector<Point>& points) {
 }
 
 IsthmusStatus query(const std::vector<Point>& points) {
+  ++state.counts["query"];
   return std::ranges::all_of(points, &Point::is_reached) ? kIsthmusOk : kIsthmusNotReady;
 }
 
@@ -320,6 +321,10 @@ IsthmusStatus unmap_shared(int32_t, void* data, size_t bytes) {
 
 constexpr IsthmusSharingEntries kSharing = {identify, create_shared, map_shared, unmap_shared};
 
+IsthmusStatus guards_shared_memory(int32_t, int32_t* guards) {
+  return locked([&] { *guards = state.guards_shared_memory; });
+}
+
 void set_failure(const char* call, int64_t nth, bool keeps_failing) {
   const std::lock_guard lock(state.mutex);
   state.calls_until_failure[call] = nth;
@@ -356,6 +361,7 @@ constexpr IsthmusDriver kDriver = {
     .load = load_kernel,
     .launch = launch,
     .sharing = &kSharing,
+    .guards_shared_memory = guards_shared_memory,
 };
 
 }  // namespace
@@ -384,6 +390,10 @@ void isthmus_test_set_memory_limit(uint64_t bytes) {
 
 void isthmus_test_set_records_all_streams(int32_t can) {
   locked([&] { state.records_all_streams = can != 0; });
+}
+
+void isthmus_test_set_guards_shared_memory(int32_t guards) {
+  locked([&] { state.guards_shared_memory = guards != 0; });
 }
 }
 #pragma GCC visibility pop

@@ -88,6 +88,13 @@ void GpuDevice::synchronize() {
   raise_deferred_error();
 }
 
+void GpuDevice::wait_for_shared_memory() {
+  int32_t is_guarded = 0;
+  if (context_.driver().guards_shared_memory)
+    context_.call(&IsthmusDriver::guards_shared_memory, &is_guarded);
+  if (is_guarded) all_streams_->wait();
+}
+
 Block GpuDevice::allocate(size_t bytes, UsmKind kind, size_t alignment, Queue& queue) {
   return pools_[static_cast<size_t>(kind)].take(bytes, alignment, queue);
 }

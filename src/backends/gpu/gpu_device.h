@@ -27,6 +27,7 @@ class GpuDevice final : public Device {
   const QueuePtr& all_streams() override { return all_streams_; }
   void synchronize() override;
   void raise_deferred_error() override { index_errors_.raise_if_any(); }
+  void wait_for_shared_memory() override;
 
   Block allocate(size_t bytes, UsmKind kind, size_t alignment, Queue& queue) override;
   void deallocate(const Block& block, std::vector<Use> uses) noexcept override;

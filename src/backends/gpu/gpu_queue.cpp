@@ -60,6 +60,8 @@ GpuQueue::~GpuQueue() {
 
 void GpuQueue::submit(const Task& task) {
   context_.refuse_if_inherited();
+  if (stream_ != 0 && context_.driver().admit_work)
+    context_.call(&IsthmusDriver::admit_work, stream_);
   std::visit([&](const auto& one) { execute(*this, one); }, task);
 }
 

@@ -18,12 +18,21 @@ enum : Result {
   kErrorNotInitialized = 3,
   kErrorStubLibrary = 34,
   kErrorNoDevice = 100,
+  kErrorInvalidContext = 201,
   kErrorNotReady = 600,
+  kErrorContextIsDestroyed = 709,
   kErrorAlreadyRegistered = 712,
 };
-enum : int { kMultiprocessorCount = 16, kCapabilityMajor = 75, kCapabilityMinor = 76 };
 enum : int {
+  kMultiprocessorCount = 16,
+  kCapabilityMajor = 75,
+  kCapabilityMinor = 76,
+  kConcurrentManagedAccess = 89
+};
+enum : int {
+  kPointerContext = 1,
   kPointerMemoryType = 2,
+  kPointerForKernels = 3,
   kPointerIsManaged = 8,
   kPointerDevice = 9,
   kPointerRangeStart = 11,
@@ -35,6 +44,7 @@ inline constexpr unsigned kHostReadOnly = 0x8;
 inline constexpr unsigned kAttachGlobal = 0x1;
 inline constexpr unsigned kStreamNonBlocking = 0x1;
 inline constexpr unsigned kEventUntimed = 0x2;
+inline constexpr int kCaptureRelaxed = 2;
 inline constexpr std::uintptr_t kPerThreadStream = 2;
 
 enum : int {
@@ -102,6 +112,7 @@ struct AccessRights {
   X(cuDevicePrimaryCtxRetain, "", Handle*, int)                                   \
   X(cuDevicePrimaryCtxGetState, "", int, unsigned*, int*)                         \
   X(cuCtxGetCurrent, "", Handle*)                                                 \
+  X(cuCtxGetId, "", Handle, uint64_t*)                                            \
   X(cuCtxPushCurrent, "_v2", Handle)                                              \
   X(cuCtxPopCurrent, "_v2", Handle*)                                              \
   X(cuCtxSynchronize, "", void)                                                   \
@@ -123,12 +134,15 @@ struct AccessRights {
   X(cuMemMap, "", void*, size_t, size_t, Allocation, uint64_t)                    \
   X(cuMemUnmap, "", void*, size_t)                                                \
   X(cuMemSetAccess, "", void*, size_t, const AccessRights*, size_t)               \
+  X(cuPointerGetAttribute, "", void*, int, const void*)                           \
   X(cuPointerGetAttributes, "", unsigned, int*, void**, const void*)              \
   X(cuMemcpyAsync, "", void*, const void*, size_t, Handle)                        \
   X(cuMemsetD8Async, "", void*, unsigned char, size_t, Handle)                    \
   X(cuStreamCreate, "", Handle*, unsigned)                                        \
   X(cuStreamDestroy, "_v2", Handle)                                               \
   X(cuStreamGetCtx, "", Handle, Handle*)                                          \
+  X(cuStreamIsCapturing, "", Handle, int*)                                        \
+  X(cuThreadExchangeStreamCaptureMode, "", int*)                                  \
   X(cuStreamQuery, "", Handle)                                                    \
   X(cuStreamSynchronize, "", Handle)                                              \
   X(cuStreamWaitEvent, "", Handle, Handle, unsigned)                              \

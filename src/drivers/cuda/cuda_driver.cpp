@@ -67,20 +67,40 @@ IsthmusStatus release(int32_t device, IsthmusMemoryKind kind, void* data) {
                                     : ISTHMUS_CUDA_CALL(device, cuMemFree, data);
 }
 
+IsthmusStatus guards_shared_memory(int32_t device, int32_t* guards) {
+  *guards = !session.gpus[device].shares_managed_memory;
+  return kIsthmusOk;
+}
+
+IsthmusStatus require_reachable(int32_t device, const void* address) {
+  return in_context(device, [&] {
+    void* seen = nullptr;
+    const Result result = session.api.cuPointerGetAttribute(&seen, kPointerForKernels, address);
+    if (result == kSuccess && seen == address) return kIsthmusOk;
+    return report(kIsthmusBadArgument,
+                  text("the memory at {} belongs to another CUDA context, and kernels in the "
+                       "primary one cannot reach it. Allocate it in the primary context.",
+                       address));
+  });
+}
+
 IsthmusStatus find_pointer(const void* address, IsthmusPointerInfo* info) {
   unsigned type = 0;
   unsigned managed = 0;
+  Handle owner = nullptr;
   *info = {};
-  std::array<int, 5> attributes = {kPointerMemoryType, kPointerIsManaged, kPointerDevice,
-                                   kPointerRangeStart, kPointerRangeSize};
-  std::array<void*, 5> values = {&type, &managed, &info->device, &info->base, &info->bytes};
+  std::array<int, 6> attributes = {kPointerMemoryType, kPointerIsManaged, kPointerDevice,
+                                   kPointerRangeStart, kPointerRangeSize, kPointerContext};
+  std::array<void*, 6> values = {&type, &managed, &info->device, &info->base, &info->bytes, &owner};
   ISTHMUS_CUDA_TRY(cuPointerGetAttributes, attributes.size(), attributes.data(), values.data(),
                    address);
   info->kind = managed                   ? kIsthmusSharedMemory
                : type == kMemoryTypeHost ? kIsthmusHostMemory
                                          : kIsthmusDeviceMemory;
   if (type == 0 || info->device >= session.gpu_count) info->device = -1;
-  return kIsthmusOk;
+  const bool is_strange = info->device >= 0 && info->kind == kIsthmusDeviceMemory && owner &&
+                          owner != session.gpus[info->device].context;
+  return is_strange ? require_reachable(info->device, address) : kIsthmusOk;
 }
 
 // Page-locking holds for every device but needs some context: best one that exists already.
@@ -137,6 +157,17 @@ IsthmusStatus resolve_stream(int32_t device, IsthmusStream* stream) {
                        "device, and make it in the primary context.",
                        handle(*stream)));
   });
+}
+
+// A graph would replay the work after its memory has been reused.
+IsthmusStatus admit_work(int32_t device, IsthmusStream stream) {
+  int is_capturing = 0;
+  const auto status = ISTHMUS_CUDA_CALL(device, cuStreamIsCapturing, handle(stream), &is_capturing);
+  if (status != kIsthmusOk || !is_capturing) return status;
+  return report(kIsthmusFailed,
+                text("stream {} is capturing a CUDA graph, which cannot hold Isthmus's work. Make "
+                     "this call before or after the capture.",
+                     handle(stream)));
 }
 
 IsthmusStatus query_stream(int32_t device, IsthmusStream stream) {
@@ -285,6 +316,8 @@ constexpr IsthmusDriver kDriver = {
     .raw = &kRawEntries,
     .math = &kMathEntries,
     .sharing = &kSharingEntries,
+    .admit_work = admit_work,
+    .guards_shared_memory = guards_shared_memory,
 };
 
 }  // namespace

@@ -21,7 +21,6 @@ enum : int {
   kManagedMemory = 83,
   kHostNativeAtomics = 86,
   kPageableAccess = 88,
-  kConcurrentManagedAccess = 89,
 };
 
 }  // namespace
@@ -30,10 +29,10 @@ enum : int {
 IsthmusStatus facts(int32_t device, const char** json) {
   const Gpu& gpu = session.gpus[device];
   std::array<int, kConcurrentManagedAccess + 1> values{};
-  for (const int attribute :
-       {kMaxThreadsPerBlock, kMaxBlockX, kMaxBlockY, kMaxBlockZ, kMaxSharedPerBlock, kWarpSize,
-        kClockKilohertz, kL2Bytes, kManagedMemory, kHostNativeAtomics, kPageableAccess,
-        kConcurrentManagedAccess})
+  for (const int attribute : std::initializer_list<int>{
+           kMaxThreadsPerBlock, kMaxBlockX, kMaxBlockY, kMaxBlockZ, kMaxSharedPerBlock, kWarpSize,
+           kClockKilohertz, kL2Bytes, kManagedMemory, kHostNativeAtomics, kPageableAccess,
+           kConcurrentManagedAccess})
     ISTHMUS_CUDA_TRY(cuDeviceGetAttribute, &values[attribute], attribute, gpu.handle);
 
   thread_local std::string written;

@@ -45,6 +45,8 @@ IsthmusStatus start_session() {
     ISTHMUS_CUDA_TRY(cuDeviceGet, &gpu.handle, i);
     ISTHMUS_CUDA_TRY(cuDeviceGetAttribute, &major, kCapabilityMajor, gpu.handle);
     ISTHMUS_CUDA_TRY(cuDeviceGetAttribute, &minor, kCapabilityMinor, gpu.handle);
+    ISTHMUS_CUDA_TRY(cuDeviceGetAttribute, &gpu.shares_managed_memory, kConcurrentManagedAccess,
+                     gpu.handle);
     gpu.target = {10 * major + minor, session.api.version};
   }
   session.gpu_count = count;
@@ -63,6 +65,26 @@ IsthmusStatus report_result(const char* function, Result result) {
   return report(result == kErrorOutOfMemory ? kIsthmusOutOfMemory : kIsthmusFailed,
                 text("{} failed with {}.{}", function, describe_result(session.api, result),
                      advice_for(result)));
+}
+
+IsthmusStatus find_context(int32_t device, Handle& context) {
+  Gpu& gpu = session.gpus[device];
+  uint64_t id = 0;
+  context = gpu.context.load(std::memory_order_acquire);
+  if (!context) [[unlikely]] {
+    ISTHMUS_CUDA_TRY(cuDevicePrimaryCtxRetain, &context, gpu.handle);
+    ISTHMUS_CUDA_TRY(cuCtxGetId, context, &id);
+    gpu.context_id = id;
+    gpu.context.store(context, std::memory_order_release);
+  }
+  const Result result = session.api.cuCtxGetId(context, &id);
+  if (result == kSuccess && id == gpu.context_id) [[likely]]
+    return kIsthmusOk;
+  if (result != kSuccess && result != kErrorContextIsDestroyed && result != kErrorInvalidContext)
+    return report_result("cuCtxGetId", result);
+  return report(kIsthmusFailed,
+                "its CUDA context was destroyed, as by cudaDeviceReset, and Isthmus's memory and "
+                "kernels with it. Restart the process.");
 }
 
 bool is_active(int32_t device) {

@@ -13,6 +13,8 @@ struct Gpu {
   int handle = 0;
   Target target{};
   std::atomic<Handle> context{nullptr};  // retained on first use, because a context takes memory
+  std::atomic<uint64_t> context_id{0};   // a reset keeps the handle, but not this
+  int shares_managed_memory = 0;         // with the host, while kernels run
 };
 
 struct Session {
@@ -37,21 +39,24 @@ IsthmusStatus report_result(const char* function, Result result);
       return report_result(#function, failure);                                \
   } while (false)
 
+// Fails if the context is no longer the one in which our memory and kernels were made.
+IsthmusStatus find_context(int32_t device, Handle& context);
+
 // Runs `body`, which returns a status, with the device's primary context current.
 template <class Body>
 IsthmusStatus in_context(int32_t device, const Body& body) {
-  Gpu& gpu = session.gpus[device];
-  Handle context = gpu.context.load(std::memory_order_acquire);
-  if (!context) [[unlikely]] {
-    ISTHMUS_CUDA_TRY(cuDevicePrimaryCtxRetain, &context, gpu.handle);
-    gpu.context.store(context, std::memory_order_release);
-  }
+  Handle context = nullptr;
+  if (const IsthmusStatus status = find_context(device, context)) return status;
   Handle current = nullptr;
   ISTHMUS_CUDA_TRY(cuCtxGetCurrent, &current);
-  if (current == context) return body();
-  ISTHMUS_CUDA_TRY(cuCtxPushCurrent, context);
+  const bool switches = current != context;
+  if (switches) ISTHMUS_CUDA_TRY(cuCtxPushCurrent, context);
+  // Otherwise a query or an allocation would ruin a graph that any thread is capturing.
+  int capture_mode = kCaptureRelaxed;
+  session.api.cuThreadExchangeStreamCaptureMode(&capture_mode);
   const IsthmusStatus status = body();
-  session.api.cuCtxPopCurrent(&context);
+  session.api.cuThreadExchangeStreamCaptureMode(&capture_mode);
+  if (switches) session.api.cuCtxPopCurrent(&context);
   return status;
 }
 

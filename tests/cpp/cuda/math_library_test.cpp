@@ -16,6 +16,8 @@ class MathLibrary : public testing::Test {
     session = {.gpu_count = 1, .gpus = &gpu_};
     session.api.version = 12080;
     session.api.cuCtxSynchronize = [] { return Result{kSuccess}; };
+    session.api.cuThreadExchangeStreamCaptureMode = [](int*) { return Result{kSuccess}; };
+    session.api.cuCtxGetId = [](Handle, uint64_t*) { return Result{kSuccess}; };
     session.api.cuCtxGetCurrent = [](Handle* context) {
       *context = &session;
       return Result{kSuccess};

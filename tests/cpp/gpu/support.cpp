@@ -54,6 +54,7 @@ void CleanDevices::TearDown() {
   for (const char* call : {"allocate", "compile", "copy", "launch"}) fail_call(call, 0);
   ISTHMUS_CONTROL(set_memory_limit)(test_device().info().memory_bytes);
   ISTHMUS_CONTROL(set_records_all_streams)(1);
+  ISTHMUS_CONTROL(set_guards_shared_memory)(0);
   synchronize_all();
   empty_caches();
   EXPECT_EQ(driver_count("bytes"), 0);
