@@ -39,7 +39,8 @@ BufferPtr Buffer::allocate(Queue& queue, size_t bytes, UsmKind kind, size_t alig
 
 Buffer::~Buffer() {
   if (foreign_) {
-    release_after(owner_, uses_.take_for_release());
+    constexpr size_t kSmallBytes = 1 << 20;
+    (bytes_ <= kSmallBytes ? release_with_others : release_after)(owner_, uses_.take_for_release());
     return;
   }
   ISTHMUS_TRACE("free {} bytes of {} memory on {} at {}", bytes_, kind(), device_, data());

@@ -49,6 +49,8 @@ class Queue : public std::enable_shared_from_this<Queue> {
   virtual Ticket mark() noexcept = 0;
   virtual bool is_done(Ticket ticket) = 0;
   virtual void wait(Ticket ticket) = 0;
+  // Makes sure that questions about `ticket` never touch a stream that its owner may destroy.
+  virtual void outlive_stream(Ticket /*ticket*/) noexcept {}
   // Later work here starts after `ticket` of `other`. Blocks only if the two share no context.
   virtual void wait_for(Queue& other, Ticket ticket) = 0;
 

@@ -134,6 +134,17 @@ void release_after(Owner owner, std::vector<Use> uses) noexcept {
   }
 }
 
+void release_with_others(Owner owner, std::vector<Use> uses) noexcept {
+  const auto others_are_kept = [] {
+    const auto lock = state().lock();
+    return state().watching && !state().kept.empty();
+  };
+  if (!owner.deleter || uses.empty() || !others_are_kept())
+    return release_after(owner, std::move(uses));
+  for (const Use& use : uses) use.queue->outlive_stream(use.ticket);
+  keep(owner, std::move(uses));
+}
+
 bool has_releases_due() noexcept { return any_due.load(std::memory_order_acquire) && !releasing; }
 
 void drain_releases() noexcept {

@@ -16,6 +16,9 @@ struct Owner {
 // Runs the deleter after `uses`: now if they are done and this thread may, else in a later drain.
 // Never waits. A deleter that releases further owners does not recurse.
 void release_after(Owner owner, std::vector<Use> uses = {}) noexcept;
+// The same, but if others are being kept already, it joins them without asking about its own work.
+// That is for small memory: the question costs more than a small launch.
+void release_with_others(Owner owner, std::vector<Use> uses) noexcept;
 
 // Runs the deleters that are due, if this thread may. One atomic load when there are none.
 void drain_releases() noexcept;

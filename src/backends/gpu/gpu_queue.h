@@ -33,6 +33,7 @@ class GpuQueue final : public Queue {
   bool is_done(Ticket ticket) override;
   using Queue::wait;
   void wait(Ticket ticket) override;
+  void outlive_stream(Ticket ticket) noexcept override;
   void wait_for(Queue& other, Ticket ticket) override;
 
   std::shared_ptr<Event> record() override;
@@ -48,8 +49,6 @@ class GpuQueue final : public Queue {
   void wait_for(const Fence& fence) const { order_after(stream_, fence); }
   // Ignored unless the stream is somebody else's and nothing holds it yet.
   void hold_stream_with(std::shared_ptr<void> keep_alive);
-  // Makes sure that questions about `ticket` never touch a stream that its owner may destroy.
-  void outlive_stream(Ticket ticket) noexcept;
 
   // These order nothing against other queues, and note nothing.
   void copy_bytes(void* dst, const void* src, size_t bytes) const;

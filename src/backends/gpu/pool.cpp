@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "backends/gpu/gpu_queue.h"
+#include "backends/gpu/tuning.h"
 #include "core/embedder.h"
 #include "core/poison.h"
 #include "core/trace.h"
@@ -59,8 +60,7 @@ void Pool::give_back(Block block, std::vector<Use> uses) noexcept {
   if (context_.is_inherited()) return;
   // What remains keeps its Queue alive for as long as the block is cached.
   std::erase_if(uses, is_known_done);
-  for (const Use& use : uses)
-    if (auto* queue = dynamic_cast<GpuQueue*>(use.queue.get())) queue->outlive_stream(use.ticket);
+  for (const Use& use : uses) use.queue->outlive_stream(use.ticket);
   if (uses.empty() && is_host_accessible()) poison(block.data, block.capacity);
 
   const std::lock_guard lock(ledger_.mutex);
@@ -75,17 +75,17 @@ void Pool::give_back(Block block, std::vector<Use> uses) noexcept {
 }
 
 template <class Predicate>
-Pool::Cache::node_type Pool::extract_fit(size_t size, Predicate preferred) {
+Pool::Cache::node_type Pool::extract_fit(size_t size, Predicate preferred, int fewest_others) {
   const std::lock_guard lock(ledger_.mutex);
   const auto fits = [&](Cache::iterator entry) {
     return entry != cache_.end() && entry->first <= size + size / kSlackDivisor;
   };
   const auto first = cache_.lower_bound(size);
   if (!fits(first)) return {};
-  auto entry = first;
-  for (int tried = 0; tried < kMostCandidates && fits(entry); ++tried, ++entry)
+  int tried = 0;
+  for (auto entry = first; tried < kMostCandidates && fits(entry); ++tried, ++entry)
     if (std::ranges::all_of(entry->second.uses, preferred)) return cache_.extract(entry);
-  return cache_.extract(first);
+  return tried < fewest_others ? Cache::node_type() : cache_.extract(first);
 }
 
 void Pool::put_back(Cache::node_type node) {
@@ -109,7 +109,8 @@ Block Pool::hand_out(std::byte* data, size_t capacity, bool was_cached) {
 
 Block Pool::reuse_in_order(size_t size, Queue& queue) {
   auto node = extract_fit(
-      size, [&](const Use& use) { return use.queue.get() == &queue || is_known_done(use); });
+      size, [&](const Use& use) { return use.queue.get() == &queue || is_known_done(use); },
+      size <= tuning::kSmallBlockBytes ? kMostCandidates : 1);
   if (!node) return {};
   const std::vector<Use>& uses = node.mapped().uses;
   try {
@@ -124,7 +125,7 @@ Block Pool::reuse_in_order(size_t size, Queue& queue) {
 }
 
 Block Pool::reuse_when_done(size_t size) {
-  auto node = extract_fit(size, is_known_done);
+  auto node = extract_fit(size, is_known_done, 1);
   if (!node) return {};
   const std::vector<Use>& uses = node.mapped().uses;
   // A host that runs ahead of the device is held back here, rather than locking ever more memory.

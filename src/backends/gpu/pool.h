@@ -52,9 +52,10 @@ class Pool {
   Block reuse_when_done(size_t size);
   Block allocate(size_t size);
 
-  // Takes out a cached block that fits: the first that is `preferred`, else the first.
+  // Takes out a cached block that fits: the first that is `preferred`, else the first of at least
+  // `fewest_others`.
   template <class Predicate>
-  Cache::node_type extract_fit(size_t size, Predicate preferred);
+  Cache::node_type extract_fit(size_t size, Predicate preferred, int fewest_others);
   void put_back(Cache::node_type node);
   Block hand_out(std::byte* data, size_t capacity, bool was_cached);
   void shrink_to(uint64_t bytes);

@@ -14,6 +14,10 @@ inline constexpr int64_t kLongRowBytes = 64;
 // Items of this size need no vectors to keep enough bytes in flight.
 inline constexpr int64_t kLargeItemBytes = 8;
 
+// Waiting for another queue costs more than a small launch, so blocks of up to this size collect in
+// a pool until one event serves several.
+inline constexpr int64_t kSmallBlockBytes = 2 << 10;
+
 // From this size a kernel makes a plain copy sooner than the driver does.
 inline constexpr int64_t kPlainKernelBytes = 1 << 20;
 

@@ -73,6 +73,15 @@ TEST_F(Ordering, ABlockIsReusedOnAnotherQueueOnlyAfterItsReaders) {
   EXPECT_EQ(contents_of(*copy), repeated(kSize, 1));
 }
 
+TEST_F(Ordering, SmallBlocksThatChangeQueuesShareTheirEvents) {
+  constexpr int kRounds = 200;
+  const int64_t before = driver_count("record");
+  for (int round = 0; round < kRounds; ++round)
+    fill_bytes(*second_, *Buffer::allocate(*first_, 64, UsmKind::Device), 1);
+  EXPECT_LT(driver_count("record") - before, kRounds / 2);
+  EXPECT_LT(first_->device().memory_stats().cached, kRounds * 64);
+}
+
 TEST_F(Ordering, AReusedBlockRemembersItsLastOwnersWork) {
   BufferPtr source = filled(*first_, 1);
   const std::byte* address = source->data();
@@ -107,6 +116,32 @@ TEST_F(Ordering, AForeignOwnerOutlivesOurWork) {
   EXPECT_EQ(releases, 0);
   synchronize_all();
   EXPECT_EQ(releases, 1);
+}
+
+TEST_F(Ordering, SmallOwnersThatComeTogetherShareTheirEvents) {
+  constexpr int kOwners = 1000;
+  const BufferPtr memory = filled(*first_, 1);
+  std::atomic<int> releases = 0;
+  const int64_t before = driver_count("record");
+  for (int i = 0; i < kOwners; ++i) {
+    const BufferPtr imported = alias_of(*memory);
+    imported->set_owner({[](void* count) { ++*static_cast<std::atomic<int>*>(count); }, &releases});
+    fill_bytes(*first_, *imported, 2);
+  }
+  EXPECT_LT(driver_count("record") - before, kOwners);
+  EXPECT_EQ(releases, 0);
+  synchronize_all();
+  EXPECT_EQ(releases, kOwners);
+}
+
+TEST_F(Ordering, GuardedSharedMemoryWaitsForWorkThatDoesNotUseIt) {
+  for (const bool is_guarded : {false, true}) {
+    ISTHMUS_CONTROL(set_guards_shared_memory)(is_guarded);
+    const BufferPtr shared = filled(*first_, 1, UsmKind::Shared);
+    const BufferPtr other = filled(*second_, 2);
+    shared->wait_for_host(Access::Read);
+    EXPECT_EQ(driver_count("pending"), is_guarded ? 0 : 1);
+  }
 }
 
 TEST_F(Ordering, ExportedMemoryOutlivesWorkOnAnyStream) {
