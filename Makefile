@@ -1,7 +1,7 @@
 # Each target installs what it needs into .venv.
 #   make demo [ARGS="photo.jpg batch.npy"]   the main job, on real photographs
 #   make test [ARGS="-k arrow"]              the C++ and Python tests
-#   make sanitize, make sanitize-quick       the tests under ASan, UBSan and TSan
+#   make sanitize, make sanitize-quick       the tests under ASan, UBSan, TSan and on a GPU CUDA's own
 #   make bench                               the benchmarks, beside the peers
 #   make lint, make format                   clang-format, clang-tidy, ruff and mypy
 #   make docs                                the manual as a site, in build/site
@@ -43,10 +43,11 @@ test: $(PEERS) install-with-tests install-sycl
 test-arm: $(VENV)/has-build
 	tools/check-arm
 
-sanitize: $(PEERS) $(VENV)/has-build $(GOOGLETEST)
+sanitize: $(PEERS) $(VENV)/has-build $(GOOGLETEST) $(if $(HAS_GPU),install-with-tests)
 	tools/sanitize thread
 	tools/sanitize address
 	tools/sanitize python $(ARGS)
+	$(if $(HAS_GPU),tools/sanitize gpu $(BUILD))
 
 sanitize-quick: $(PEERS) install-with-tests
 	ISTHMUS_CACHE_DIR=$(BUILD)/kernels tools/sanitize quick $(BUILD)
