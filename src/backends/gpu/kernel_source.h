@@ -19,7 +19,7 @@ struct KernelKey;
 struct Family {
   const char* function;
   // What it needs after kernels/common.h, in order. kernels/NAME.h is "embedded/NAME.inc".
-  std::array<std::string_view, 5> headers;
+  std::array<std::string_view, 6> headers;
   // The type of `arguments`, in which "{}" stands for the index type.
   const char* arguments;
   int types = 0;

@@ -125,10 +125,11 @@ TEST_F(Nvrtc, CompilesEveryPatternAndReducer) {
   };
   check(kMapItems, {16, 1}, false, sum_of_two(UInt8, Shifted, Same, UInt8));
   check(kMapItems, {2, 2}, true, sum_of_two(Int64, Offset, Strided, Int64));
-  check(kMapBlocks, {4, 4, true}, false, sum_of_two(Float32, Aligned, Across, Float32));
-  check(kMapBlocks, {8, 3, false}, false, sum_of_two(UInt8, Woven, Same, UInt8));
-  check(kLines, {4, 2, true}, false, less_its_deviation());
-  check(kLines, {1, 2, false}, true, less_its_deviation());
+  check(kMapBlocks, {4, 4, kernels::kStartEarly}, false,
+        sum_of_two(Float32, Aligned, Across, Float32));
+  check(kMapBlocks, {8, 3, kernels::kAreWhole}, false, sum_of_two(UInt8, Woven, Same, UInt8));
+  check(kLines, {4, 4, kernels::kInRegistersWhole}, false, less_its_deviation());
+  check(kLines, {1, 2, kernels::kInCache}, true, less_its_deviation());
   check(kReduce, {4, 4, kAlong}, false, reducing(Sum, Float32, Float16));
   check(kReduce, {1, 2, kAcross}, true, reducing(Sum, Complex128, Complex128));
   check(kReduce, {2, 2, kApart}, false, reducing(Product, Complex64, Complex64));

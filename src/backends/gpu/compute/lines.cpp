@@ -35,9 +35,12 @@ void execute(GpuQueue& queue, const LinesTask& task) {
   launch.items = choose_line_items(launch, line_items);
   const int64_t lanes = plan.share_whole_lines();
   const bool is_held = plan.line_axes.size() == 1 && line_items <= lanes * launch.items;
+  const kernels::Holding holding = !is_held                     ? kernels::kInCache
+                                   : launch.has_whole_vectors() ? kernels::kInRegistersWhole
+                                                                : kernels::kInRegisters;
 
   const Claims claims(queue, task);
-  launch.run(queue, kLines, is_held, kernels::LinesHeader{plan.lines}, plan.groups(),
+  launch.run(queue, kLines, holding, kernels::LinesHeader{plan.lines}, plan.groups(),
              kernels::group_scratch_bytes(largest_state));
 }
 

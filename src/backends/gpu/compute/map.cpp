@@ -73,7 +73,10 @@ void run_blocks(GpuQueue& queue, ProgramLaunch& launch, kernels::MapHeader heade
   for (int axis = inner - 1; axis >= 0; --axis)
     if (axis != launch.row_axis) launch.add_axis(axis);
   header.items = launch.end_list();
-  launch.run(queue, kMapBlocks, launch.starts_early, header, header.items.count);
+  const kernels::Rows rows = launch.starts_early          ? kernels::kStartEarly
+                             : launch.has_whole_vectors() ? kernels::kAreWhole
+                                                          : kernels::kEndRagged;
+  launch.run(queue, kMapBlocks, rows, header, header.items.count);
 }
 
 void map_transposed(GpuQueue& queue, const MapTask& task, ProgramLaunch& launch) {

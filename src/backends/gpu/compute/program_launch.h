@@ -62,6 +62,7 @@ class ProgramLaunch {
   }
   kernels::AxisList end_list();
 
+  bool has_whole_vectors() const { return !starts_early && shape_[vector_axis] % vector == 0; }
   // Whether vectors that start at multiples of their length along the axis are aligned words.
   bool is_aligned(const Operand& operand, int axis) const;
 

@@ -2,7 +2,6 @@
 
 #include "backends/gpu/compute/lines_source.h"
 #include "backends/gpu/compute/program_text.h"
-#include "backends/gpu/tuning.h"
 #include "backends/gpu/user/routine_source.h"
 #include "core/format.h"
 
@@ -54,27 +53,6 @@ struct Program {
 }
 )";
 
-// Flags the divisions of float32 by what is the same along a vector, if they would limit the speed.
-std::vector<bool> find_quick_divisions(const ProgramForm& form, std::span<const Node> nodes) {
-  std::vector<bool> is_quick(nodes.size());
-  int64_t bytes = 0;
-  for (int i = 0; i < form.operand_count(); ++i)
-    if (form.operands[i].pattern != kernels::Pattern::Same)
-      bytes += itemsize(form.operands[i].dtype);
-  if (bytes > tuning::kQuickDivisionBytes) return is_quick;
-
-  std::vector<bool> is_same(nodes.size());
-  for (size_t id = 0; id < nodes.size(); ++id) {
-    const Node& node = nodes[id];
-    is_same[id] = node.kind == Node::Load || node.kind == Node::Index
-                      ? form.operands[node.arguments[0]].pattern == kernels::Pattern::Same
-                      : std::ranges::all_of(node.sources(), [&](NodeId i) { return is_same[i]; });
-    is_quick[id] = node.kind == Node::Apply && node.operation == Operation::Divide &&
-                   node.dtype == DType::Float32 && !is_same[id] && is_same[node.arguments[1]];
-  }
-  return is_quick;
-}
-
 std::string write_program(const KernelKey& key) {
   const ProgramText program(key);
   const ProgramForm& form = program.form();
@@ -83,21 +61,17 @@ std::string write_program(const KernelKey& key) {
 
   std::string members = program.operands();
   members += text("  static constexpr bool kTakesAnyValue = {};\n", !key.routine);
-  const std::vector<bool> is_quick = is_map && key.numbers[0] > 1
-                                         ? find_quick_divisions(form, nodes)
-                                         : std::vector<bool>(nodes.size());
+  const std::vector<bool> is_quick =
+      is_map ? program.quick_divisions() : std::vector<bool>(nodes.size());
   if (is_map)
-    members += text("  static constexpr bool kDividesQuickly = {};\n  QuickDivision division;\n",
-                    std::ranges::count(is_quick, true) > 0);
+    members += division_members(is_quick);
   else
     members += text("  ISTHMUS_GLOBAL char* spare;\n  using Reducer = {};\n",
                     program.reducer(form.reduction, nodes.back().dtype));
   std::string computation;
   for (size_t id = 0; id < nodes.size(); ++id)
     computation += text("    const {} n{} = {};\n", type_name(nodes[id].dtype), id,
-                        is_quick[id] ? text("division.divide<kQuick>(n{}, n{})",
-                                            nodes[id].arguments[0], nodes[id].arguments[1])
-                                     : program.value_of(id));
+                        program.value_of(id, is_quick[id]));
   if (is_map) computation += program.results();
   if (key.routine) computation += call_routine(*key.routine, nodes);
   computation += text("    return n{};\n", nodes.size() - 1);
@@ -133,10 +107,11 @@ constexpr Family kScan = {.function = "scan",
                           .arguments = "ScanHeader",
                           .numbers = 3,
                           .write = write_program};
-constexpr Family kLines = {.function = "lines",
-                           .headers = {kGroup, kLineParts, kReducers, kReduceSource, kPassesSource},
-                           .arguments = "LinesHeader",
-                           .numbers = 3,
-                           .write = write_lines};
+constexpr Family kLines = {
+    .function = "lines",
+    .headers = {kGroup, kLineParts, kReducers, kReduceSource, kQuickDivision, kPassesSource},
+    .arguments = "LinesHeader",
+    .numbers = 3,
+    .write = write_lines};
 
 }  // namespace isthmus::gpu

@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "backends/gpu/tuning.h"
 #include "core/format.h"
 
 namespace isthmus::gpu {
@@ -49,11 +50,11 @@ std::string ProgramText::operands() const {
   return members;
 }
 
-std::string ProgramText::fetches(const std::vector<bool>& inputs) const {
+std::string ProgramText::fetches(const std::vector<bool>& inputs, std::string_view items) const {
   std::string lines;
-  for (const char* call : {"    x{}.fetch(arguments, points);\n", "    x{}.open();\n"})
+  for (const char* call : {"    x{}.fetch{}(arguments, points);\n", "    x{}.open{}();\n"})
     for (int i = 0; i < form_.inputs; ++i)
-      if (inputs[i]) lines += text(call, i);
+      if (inputs[i]) lines += text(call, i, items);
   return lines;
 }
 
@@ -65,9 +66,36 @@ bool ProgramText::shows_signs() const {
   });
 }
 
-std::string ProgramText::value_of(NodeId id) const {
+std::vector<bool> ProgramText::quick_divisions() const {
+  std::vector<bool> is_quick(nodes_.size());
+  int64_t bytes = 0;
+  for (int i = 0; i < form_.operand_count(); ++i)
+    if (form_.operands[i].pattern != Pattern::Same) bytes += itemsize(form_.operands[i].dtype);
+  if (key_.numbers[0] == 1 || bytes > tuning::kQuickDivisionBytes) return is_quick;
+
+  std::vector<bool> is_same(nodes_.size());
+  for (size_t id = 0; id < nodes_.size(); ++id) {
+    const Node& node = nodes_[id];
+    is_same[id] =
+        node.kind == Node::Load || node.kind == Node::Index
+            ? form_.operands[node.arguments[0]].pattern == Pattern::Same
+            : node.kind == Node::Reduce ||
+                  std::ranges::all_of(node.sources(), [&](NodeId i) { return is_same[i]; });
+    is_quick[id] = node.kind == Node::Apply && node.operation == Operation::Divide &&
+                   node.dtype == DType::Float32 && !is_same[id] && is_same[node.arguments[1]];
+  }
+  return is_quick;
+}
+
+std::string division_members(const std::vector<bool>& is_quick) {
+  return text("  static constexpr bool kDividesQuickly = {};\n  QuickDivision division;\n",
+              std::ranges::count(is_quick, true) > 0);
+}
+
+std::string ProgramText::value_of(NodeId id, bool is_quick) const {
   const Node& node = nodes_[id];
   const NodeId first = node.arguments[0];
+  if (is_quick) return text("division.divide<kQuick>(n{}, n{})", first, node.arguments[1]);
   switch (node.kind) {
     case Node::Load:
     case Node::Index: return text("math::unchanged(x{}.values[item].at[element])", first);

@@ -19,9 +19,12 @@ class ProgramText {
   // Declares a Reader x0, x1... for each input, and a Writer y0, y1... for each output.
   std::string operands() const;
   // Loads the values of the inputs that are flagged.
-  std::string fetches(const std::vector<bool>& inputs) const;
+  std::string fetches(const std::vector<bool>& inputs, std::string_view items = "") const;
   // At `item` and `element`, from the nodes n0, n1...; a Reduce is the member r0, r1...
-  std::string value_of(NodeId id) const;
+  std::string value_of(NodeId id, bool is_quick = false) const;
+  // Flags the divisions of float32 by what is the same along a vector, if they would limit the
+  // speed.
+  std::vector<bool> quick_divisions() const;
   // Hands the results to the Writers.
   std::string results() const;
   std::string reducer(Reduction reduction, DType dtype) const;
@@ -39,5 +42,8 @@ class ProgramText {
   ProgramForm form_{};
   std::vector<Node> nodes_;
 };
+
+// What a Program with these quick divisions must have.
+std::string division_members(const std::vector<bool>& is_quick);
 
 }  // namespace isthmus::gpu

@@ -53,7 +53,8 @@ ISTHMUS_INLINE Points<Args, kCount> find_homes(const Args& arguments,
 }
 
 // The items `first`, `first + step` and so on of the thread's lines.
-template <int kVector, int kItems, bool kOneAxis = false, class Args, class Homes>
+template <int kVector, int kItems, bool kOneAxis = false, bool kRagged = true, class Args,
+          class Homes>
 ISTHMUS_INLINE Points<Args, kItems> find_items(const Args& arguments, const Homes& homes,
                                                typename Args::Index first, Int32 step,
                                                typename Args::Index end) {
@@ -69,8 +70,8 @@ ISTHMUS_INLINE Points<Args, kItems> find_items(const Args& arguments, const Home
   advance(arguments, along, indices, points);
 #pragma unroll
   for (int item = 0; item < kItems; ++item)
-    bound<kVector>(arguments, !points.at[item].is_empty() && indices.at[item] < end,
-                   points.at[item]);
+    bound<kVector, kRagged>(arguments, !points.at[item].is_empty() && indices.at[item] < end,
+                            points.at[item]);
   return points;
 }
 

@@ -19,10 +19,11 @@ ISTHMUS_INLINE void compute_points(Program& program, const Args& arguments,
 }
 
 // The points that are not `present` lie past the end.
-template <int kVector, bool kStartsEarly, class Program, class Args, class AnyPoints, class Flags>
+template <int kVector, int kRows, class Program, class Args, class AnyPoints, class Flags>
 ISTHMUS_INLINE void map_points(Program& program, const Args& arguments, AnyPoints& points,
                                Flags present) {
   using Index = typename Args::Index;
+  constexpr bool kStartsEarly = kRows == kStartEarly;
 #pragma unroll
   for (int item = 0; item < AnyPoints::kCount; ++item) {
     if constexpr (kStartsEarly) {
@@ -32,7 +33,7 @@ ISTHMUS_INLINE void map_points(Program& program, const Args& arguments, AnyPoint
       for (int channel = 0; channel < Args::kChannels; ++channel)
         points.at[item].at[channel] -= early * arguments.step[channel];
     }
-    bound<kVector>(arguments, present.at[item], points.at[item]);
+    bound<kVector, kRows != kAreWhole>(arguments, present.at[item], points.at[item]);
     const Index column = points.at[item].at[Args::kColumn];
     if (kStartsEarly && column < 0) points.at[item].first = Int32(-column);
   }
@@ -57,13 +58,13 @@ ISTHMUS_INLINE void map_items(Program& program, const Args& arguments, ISTHMUS_L
   }
   Points<Args, kItems> points{};
   advance(arguments, header.items, indices, points);
-  map_points<kVector, (kVector > 1)>(program, arguments, points, present);
+  map_points<kVector, kVector == 1 ? kAreWhole : kStartEarly>(program, arguments, points, present);
 }
 
 // For a stencil, or an input that is transposed. A thread takes a block, one item from each of
 // kItems rows, which it can turn in its registers. A group's blocks make up a tile, whose runs are
 // long both ways.
-template <int kVector, int kItems, int kStartsEarly, class Program, class Args>
+template <int kVector, int kItems, int kRows, class Program, class Args>
 ISTHMUS_INLINE void map_blocks(Program& program, const Args& arguments, ISTHMUS_LOCAL char*) {
   using Index = typename Args::Index;
   const MapHeader header = arguments.header;
@@ -83,10 +84,11 @@ ISTHMUS_INLINE void map_blocks(Program& program, const Args& arguments, ISTHMUS_
     for (int channel = 0; channel < Args::kChannels; ++channel)
       points.at[item].at[channel] = tile.at[0].at[channel] + column * arguments.step[channel] +
                                     (row + item) * arguments.item_step[channel];
-    present.at[item] = points.at[item].at[Args::kMark] < Index(header.rows) &&
-                       (kVector > 1 || points.at[item].at[Args::kColumn] < arguments.columns);
+    present.at[item] =
+        points.at[item].at[Args::kMark] < Index(header.rows) &&
+        (kRows != kAreWhole || points.at[item].at[Args::kColumn] < arguments.columns);
   }
-  map_points<kVector, kStartsEarly != 0>(program, arguments, points, present);
+  map_points<kVector, kRows>(program, arguments, points, present);
 }
 
 }  // namespace isthmus::kernels

@@ -2,6 +2,7 @@
 // line in its registers, that is read once; otherwise again for each pass, from the cache.
 #pragma once
 
+#include "backends/gpu/kernels/quick_division.h"
 #include "backends/gpu/kernels/reduce.h"
 
 namespace isthmus::kernels {
@@ -9,9 +10,10 @@ namespace isthmus::kernels {
 template <int kNumber>
 struct Pass {};
 
-template <class Args, int kVector, int kItems, bool kHeld>
+template <class Args, int kVector, int kItems, int kHolding>
 struct Line {
   using Index = typename Args::Index;
+  static constexpr bool kHeld = kHolding != kInCache;
 
   Post<Index> post;
   Points<Args, 1> home;
@@ -22,7 +24,8 @@ struct Line {
   }
 
   ISTHMUS_INLINE Points<Args, kItems> items_from(const Args& arguments, Index first) const {
-    return find_items<kVector, kItems, kHeld>(arguments, home, first, post.lanes, post.end);
+    return find_items<kVector, kItems, kHeld, kHolding != kInRegistersWhole>(arguments, home, first,
+                                                                             post.lanes, post.end);
   }
 
   // Every thread of the team gets the same result.
@@ -32,11 +35,12 @@ struct Line {
                                                  ISTHMUS_LOCAL char* scratch) const {
     using State = typename Reducer::State;
     Several<typename Reducer::Running, 1> running = {{Reducer::start()}};
+    program.begin(pass, arguments);
     Index first = post.lane;
 #pragma unroll 1
     do {
       const auto points = items_from(arguments, first);
-      program.fetch(pass, arguments, points);
+      program.template fetch<0, kItems>(pass, arguments, points);
       Several<typename Reducer::Result, kVector * kItems> values;
 #pragma unroll
       for (int i = 0; i < kVector * kItems; ++i)
@@ -51,17 +55,36 @@ struct Line {
 
   template <class Program, class AnyPass>
   ISTHMUS_INLINE void write(Program& program, AnyPass pass, const Args& arguments) const {
+    program.begin(pass, arguments);
     Index first = post.lane;
 #pragma unroll 1
     do {
-      const auto points = items_from(arguments, first);
-      program.fetch(pass, arguments, points);
-#pragma unroll
-      for (int i = 0; i < kVector * kItems; ++i)
-        program.compute(pass, arguments, i / kVector, i % kVector);
-      program.write(arguments, points, first == 0 && !home.at[0].is_empty());
+      write_from<0>(program, pass, arguments, items_from(arguments, first),
+                    first == 0 && !home.at[0].is_empty());
       first += kItems * post.lanes;
     } while (!kHeld && first < post.end);
+  }
+
+  // A held line leaves few registers for the last pass's own operands, so that goes by parts.
+  static constexpr int kItemsInPart = kHeld && kItems >= 4 ? kItems / 2 : kItems;
+
+  template <int kFirst, class Program, class AnyPass, class AnyPoints>
+  ISTHMUS_INLINE static void write_from(Program& program, AnyPass pass, const Args& arguments,
+                                        const AnyPoints& points, bool starts_line) {
+    constexpr int kEnd = kFirst + kItemsInPart;
+    program.template fetch<kFirst, kEnd>(pass, arguments, points);
+    compute_part<kFirst, Program::kDividesQuickly>(program, pass, arguments);
+    if constexpr (Program::kDividesQuickly)
+      if (!program.division.was_exact()) compute_part<kFirst, false>(program, pass, arguments);
+    program.template write<kFirst, kEnd>(arguments, points, starts_line);
+    if constexpr (kEnd < kItems) write_from<kEnd>(program, pass, arguments, points, starts_line);
+  }
+
+  template <int kFirst, bool kQuick, class Program, class AnyPass>
+  ISTHMUS_INLINE static void compute_part(Program& program, AnyPass pass, const Args& arguments) {
+#pragma unroll
+    for (int i = kFirst * kVector; i < (kFirst + kItemsInPart) * kVector; ++i)
+      program.template compute<kQuick>(pass, arguments, i / kVector, i % kVector);
   }
 };
 

@@ -55,11 +55,12 @@ ISTHMUS_INLINE void advance(const Args& arguments, AxisList list, AnyIndices ind
   }
 }
 
-// Cuts an item off where its row ends.
-template <int kVector, class Args, class AnyPoint>
+// Cuts an item off where its row ends, unless rows are known to be whole vectors.
+template <int kVector, bool kRagged = true, class Args, class AnyPoint>
 ISTHMUS_INLINE void bound(const Args& arguments, bool exists, AnyPoint& point) {
   using Index = typename Args::Index;
-  const Index left = kVector == 1 ? 1 : Index(arguments.columns) - point.at[Args::kColumn];
+  const Index left =
+      kVector == 1 || !kRagged ? kVector : Index(arguments.columns) - point.at[Args::kColumn];
   point.first = 0;
   point.end = !exists ? 0 : left < kVector ? Int32(left) : kVector;
 }
@@ -136,12 +137,12 @@ struct Reader {
     return data + offset * Int64(sizeof(T));
   }
 
-  template <class Args, class AnyPoints>
+  template <int kFirst = 0, int kEnd = kItems, class Args, class AnyPoints>
   ISTHMUS_INLINE void fetch(const Args& arguments, const AnyPoints& points) {
     using Index = typename Args::Index;
     const Index step = arguments.step[kChannel];
 #pragma unroll
-    for (int item = 0; item < kItems; ++item) {
+    for (int item = kFirst; item < kEnd; ++item) {
       const Point<Index, Args::kChannels> point = points.at[item];
       const Index offset = point.at[kChannel];
       if constexpr (kPattern == Pattern::Aligned || kPattern == Pattern::Same) {
@@ -172,10 +173,11 @@ struct Reader {
   }
 
   // Apart from `fetch`, because opening a word waits for it, and all loads should be under way.
+  template <int kFirst = 0, int kEnd = kItems>
   ISTHMUS_INLINE void open() {
     using Values = Several<T, kVector>;
 #pragma unroll
-    for (int item = 0; item < kItems; ++item) {
+    for (int item = kFirst; item < kEnd; ++item) {
       if constexpr (kPattern == Pattern::Aligned) {
         values[item] = bit_cast<Values, Word<kBytes>>(words[item][0]);
       } else if constexpr (kPattern == Pattern::Shifted) {
@@ -223,10 +225,10 @@ struct Writer {
     }
   }
 
-  template <class Args, class AnyPoints>
+  template <int kFirst = 0, int kEnd = kItems, class Args, class AnyPoints>
   ISTHMUS_INLINE void write(const Args& arguments, const AnyPoints& points) {
 #pragma unroll
-    for (int item = 0; item < kItems; ++item) write_item(arguments, points.at[item], item);
+    for (int item = kFirst; item < kEnd; ++item) write_item(arguments, points.at[item], item);
   }
 
   template <class AnyPoints>

@@ -52,6 +52,13 @@ struct MapHeader {
   Int64 row_bits;  // a tile has 2 ** row_bits blocks from top to bottom
 };
 
+// How the rows of a Map's blocks lie in vectors. Knowing more saves instructions and registers.
+enum Rows : UInt8 {
+  kEndRagged,   // the last vector may be a part of one
+  kStartEarly,  // and so may the first: see MapHeader::phase
+  kAreWhole,
+};
+
 // How many neighbouring threads take neighbouring blocks of a row.
 constexpr int kBlockRunBits = 3;
 
@@ -81,6 +88,13 @@ struct ReduceHeader {
   Lines lines;     // the mark is the place in the line
   UInt64 divisor;  // its bits
   Int64 merges;    // whether this is the second pass, which reads the parts' states
+};
+
+// Where the lines of a LinesTask stay between its passes.
+enum Holding : UInt8 {
+  kInCache,
+  kInRegisters,
+  kInRegistersWhole,  // and they are whole vectors
 };
 
 struct LinesHeader {
