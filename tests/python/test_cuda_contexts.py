@@ -1,4 +1,4 @@
-"""Other users of CUDA in the process: their graphs and contexts. Each runs in a process of its own."""
+"""Other users of CUDA in the process: their graphs and contexts. Each test is a new process."""
 
 import textwrap
 

@@ -73,13 +73,16 @@ TEST_F(Ordering, ABlockIsReusedOnAnotherQueueOnlyAfterItsReaders) {
   EXPECT_EQ(contents_of(*copy), repeated(kSize, 1));
 }
 
-TEST_F(Ordering, SmallBlocksThatChangeQueuesShareTheirEvents) {
+TEST_F(Ordering, SmallExportedBlocksShareTheirEvents) {
   constexpr int kRounds = 200;
   const int64_t before = driver_count("record");
-  for (int round = 0; round < kRounds; ++round)
-    fill_bytes(*second_, *Buffer::allocate(*first_, 64, UsmKind::Device), 1);
+  for (int round = 0; round < kRounds; ++round) {
+    const BufferPtr block = Buffer::allocate(*first_, 64, UsmKind::Device);
+    fill_bytes(*first_, *block, 1);
+    block->uses().hold_until_release(*device_.all_streams());
+  }
   EXPECT_LT(driver_count("record") - before, kRounds / 2);
-  EXPECT_LT(first_->device().memory_stats().cached, kRounds * 64);
+  EXPECT_LT(device_.memory_stats().cached, kRounds * 64);
 }
 
 TEST_F(Ordering, AReusedBlockRemembersItsLastOwnersWork) {
