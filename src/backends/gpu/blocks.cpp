@@ -41,8 +41,8 @@ constexpr int64_t kLongestVectorStep = 4;
 bool lower_blocks(const CopyTask& task, Launch& launch) {
   const auto distance = [&](int axis) { return std::abs(task.src.strides[axis]); };
 
-  const int64_t most =
-      std::clamp(task.shape.product() / (kGroupSize * kFewestGroups), kSmallestBlock, kLargestBlock);
+  const int64_t most = std::clamp(task.shape.product() / (kGroupSize * kFewestGroups),
+                                  kSmallestBlock, kLargestBlock);
 
   // Rows follow the other axis that is nearest in the source.
   const int inner = task.shape.size() - 1;
