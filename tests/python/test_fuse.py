@@ -85,6 +85,20 @@ def test_each_step_rounds_and_promotes_as_it_would_alone(device, dtype):
     assert_as_unfused(function, x, y, 7, device=device)
 
 
+def test_float16_arithmetic_rounds_every_step_over_the_whole_range(device):
+    def function(x, y, z):
+        return x + y, x - z, x * y, x * y + z
+
+    rng = np.random.default_rng(0)
+    every = np.arange(2**16, dtype="uint16").view("float16")
+    arrays = every, rng.permutation(every), rng.permutation(every)
+    results = ix.fuse(function)(*(ix.asarray(a, device=device) for a in arrays))
+    with np.errstate(all="ignore"):
+        for got, expected in zip(map(values, results), function(*arrays), strict=True):
+            np.testing.assert_array_equal(got, expected)
+            np.testing.assert_array_equal(np.signbit(got[got == 0]), np.signbit(expected[got == 0]))
+
+
 def overwrite_after_reading(x, y):
     old = x * 2
     x[1:] += y[:-1]

@@ -105,4 +105,24 @@ ISTHMUS_INLINE Float16 native_narrow(float x) {
   return result;
 }
 
+// Naming the rounding keeps a product and a sum from being contracted.
+#if __CUDA_ARCH__ >= 530
+#define ISTHMUS_FLOAT16_ARITHMETIC
+
+ISTHMUS_INLINE Float16 native_add(Float16 a, Float16 b) {
+  asm("add.rn.f16 %0, %0, %1;" : "+h"(a.bits) : "h"(b.bits));
+  return a;
+}
+
+ISTHMUS_INLINE Float16 native_subtract(Float16 a, Float16 b) {
+  asm("sub.rn.f16 %0, %0, %1;" : "+h"(a.bits) : "h"(b.bits));
+  return a;
+}
+
+ISTHMUS_INLINE Float16 native_multiply(Float16 a, Float16 b) {
+  asm("mul.rn.f16 %0, %0, %1;" : "+h"(a.bits) : "h"(b.bits));
+  return a;
+}
+#endif
+
 }  // namespace isthmus::kernels

@@ -30,12 +30,36 @@ std::string operand_name(const ProgramForm& form, int operand) {
   return operand < form.inputs ? text("x{}", operand) : text("y{}", operand - form.inputs);
 }
 
+bool is_basic_arithmetic(const Node& node) {
+  return node.kind == Node::Apply &&
+         (node.operation == Operation::Add || node.operation == Operation::Subtract ||
+          node.operation == Operation::Multiply);
+}
+
+// Two float16s that are widened, combined and rounded again give the same as one step in float16.
+// The nodes that this leaves unused cost nothing.
+void shorten_float16_arithmetic(std::span<Node> nodes) {
+  const auto is_widened = [&](NodeId id) {
+    return nodes[id].kind == Node::Cast && nodes[id].dtype == DType::Float32 &&
+           nodes[nodes[id].arguments[0]].dtype == DType::Float16;
+  };
+  for (Node& node : nodes) {
+    if (node.kind != Node::Cast || node.dtype != DType::Float16) continue;
+    const Node& wide = nodes[node.arguments[0]];
+    if (!is_basic_arithmetic(wide) || !std::ranges::all_of(wide.sources(), is_widened)) continue;
+    node = wide;
+    node.dtype = DType::Float16;
+    for (NodeId& source : node.sources()) source = nodes[source].arguments[0];
+  }
+}
+
 }  // namespace
 
 ProgramText::ProgramText(const KernelKey& key)
     : key_(key), nodes_((key.program.size() - sizeof form_) / sizeof(Node)) {
   std::memcpy(&form_, key.program.data(), sizeof form_);
   std::memcpy(nodes_.data(), key.program.data() + sizeof form_, nodes_.size() * sizeof(Node));
+  if (!shows_signs()) shorten_float16_arithmetic(nodes_);
 }
 
 std::string ProgramText::operands() const {
@@ -108,7 +132,10 @@ std::string ProgramText::value_of(NodeId id, bool is_quick) const {
     case Node::Reduce: return text("r{}", id);
     case Node::Apply: break;
   }
-  std::string call = std::string(info(node.operation).functor) + "()(";
+  const char* functor = info(node.operation).functor;
+  if (node.dtype == DType::Float16 && is_basic_arithmetic(node))
+    return text("in_float16<{}>(n{}, n{})", functor, first, node.arguments[1]);
+  std::string call = text("{}()(", functor);
   for (int i = 0; i < info(node.operation).arity; ++i)
     call += text(i == 0 ? "n{}" : ", n{}", node.arguments[i]);
   return call + ")";

@@ -16,6 +16,8 @@
 //
 //   ISTHMUS_NATIVE_FLOAT16   with native_widen and native_narrow, which must equal widen and narrow
 //                            for all but NaNs
+//   ISTHMUS_FLOAT16_ARITHMETIC   with native_add, native_subtract and native_multiply of Float16s,
+//                            each correctly rounded
 //   ISTHMUS_SUB_GROUP_SIZE   with shuffle_word(word, thread): the word that `thread`, modulo that
 //                            size, passes. Every thread of a sub-group must make the call.
 //   ISTHMUS_MATCHES_LANES    for sub-groups of 32, with matching_lanes(byte): a bit for each thread

@@ -4,6 +4,7 @@
 
 #include "backends/gpu/kernels/common.h"
 #include "backends/gpu/kernels/program_arguments.h"
+#include "kernels/functors.h"
 
 namespace isthmus::kernels {
 
@@ -82,6 +83,18 @@ ISTHMUS_INLINE To convert_number(From x) {
   else
 #endif
     return convert<To, From>(x);
+}
+
+// For Add, Subtract and Multiply.
+template <class Functor>
+ISTHMUS_INLINE Float16 in_float16(Float16 a, Float16 b) {
+#ifdef ISTHMUS_FLOAT16_ARITHMETIC
+  if constexpr (kSame<Functor, Multiply>) return native_multiply(a, b);
+  return kSame<Functor, Add> ? native_add(a, b) : native_subtract(a, b);
+#else
+  return convert_number<Float16, float>(
+      Functor()(convert_number<float, Float16>(a), convert_number<float, Float16>(b)));
+#endif
 }
 
 // The kBytes that start `shift` bytes into two words.
