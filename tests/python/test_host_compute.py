@@ -82,7 +82,7 @@ def test_the_thread_count_changes_no_bit(with_threads, name, shape):
     a = values(shape)
     for axis in [*range(a.ndim)] + [None] * (name in REDUCTIONS):
         alone = with_threads(1, name, a, axis=axis)
-        for count in (2, 7):
+        for count in (2, 7, 16):
             assert_same(with_threads(count, name, a, axis=axis), alone)
 
 

@@ -74,24 +74,35 @@ class ReducePlan::Worker {
     });
   }
 
-  // Saves the top entry. If it was the last of its group, replaces it by the whole, and says so.
+  // Whoever finishes the later of two neighbours joins them, so no thread is left with all the
+  // joins. True if that makes the top entry the whole group.
   bool join_group(int64_t chunk, int64_t width) {
-    const auto planes = [&](int64_t index) {
-      return Partials{reinterpret_cast<std::byte*>(&plan_.saved(index) + 1), plan_.plane_bytes_};
-    };
-    const auto copy = [&](Partials to, Partials from) {
-      for (int i = 0; i < plan_.kernel_->plane_count; ++i)
-        std::memcpy(to.plane(i), from.plane(i), width * plan_.kernel_->field_bytes);
-    };
-    copy(planes(chunk), stack_.top());
-    plan_.saved(chunk).span = stack_.top_span();
     const int64_t first = chunk - chunk % plan_.group_chunks_;
-    if (++std::atomic_ref(plan_.saved(first).finished) < plan_.group_chunks_) return false;
-    stack_.pop();
-    stack_.combine(plan_.group_chunks_, width, [&](int64_t i) {
-      copy(stack_.push(plan_.saved(first + i).span), planes(first + i));
-    });
+    for (int64_t half = 1; half < plan_.group_chunks_; half *= 2) {
+      const int64_t left = first + ((chunk - first) & -(2 * half));
+      const int64_t right = left + half;
+      if (right >= first + plan_.group_chunks_) continue;
+      Saved& ours = plan_.saved(chunk);
+      copy(planes_of(ours), stack_.top(), width);
+      ours.span = stack_.top_span();
+      if (!std::atomic_ref(plan_.saved(right).is_half_done).exchange(true)) return false;
+      stack_.pop();
+      stack_.combine(2, width, [&](int64_t i) {
+        Saved& part = plan_.saved(i == 0 ? left : right);
+        copy(stack_.push(part.span), planes_of(part), width);
+      });
+      chunk = left;
+    }
     return true;
+  }
+
+  Partials planes_of(Saved& saved) const {
+    return {reinterpret_cast<std::byte*>(&saved + 1), plan_.plane_bytes_};
+  }
+
+  void copy(Partials to, Partials from, int64_t width) const {
+    for (int i = 0; i < plan_.kernel_->plane_count; ++i)
+      std::memcpy(to.plane(i), from.plane(i), width * plan_.kernel_->field_bytes);
   }
 
   void store(int variant, int64_t offset, int64_t width) {
@@ -147,11 +158,10 @@ void ReducePlan::run_alone(std::byte* scratch, InSlab slab) const {
 void ReducePlan::share_among_threads(Scratch& scratch) {
   const Tiling& tiling = reader_.tiling();
   threads_ = threads_for(tiling, reader_.bytes_touched(), reader_.cost() + kernel_->cost);
-  // More chunks share the work more evenly, but one thread joins a group's, while the others idle.
+  // More chunks share the work more evenly, but each has partials to save and join.
   constexpr int64_t kMostChunksPerThread = 8;
-  constexpr int64_t kWorkPerJoin = 8;
-  const int64_t worth_joining =
-      groups_ * (reader_.bytes_touched() / threads_ / kWorkPerJoin / saved_bytes() + 1);
+  constexpr int64_t kWorkPerJoin = 64;
+  const int64_t worth_joining = groups_ + reader_.bytes_touched() / kWorkPerJoin / saved_bytes();
   const int64_t chunks =
       std::clamp<int64_t>(worth_joining, 2 * threads_, threads_ * kMostChunksPerThread);
   if (threads_ > 1 && groups_ < chunks)
@@ -165,8 +175,8 @@ void ReducePlan::run() {
   if (kernel_->result == DType::Bool && group_tiles_ > 1 &&
       reader_.kept_axes().size_in(reader_.tiling().shape) == 1)
     return run_until_decided();
-  for (int64_t group = 0; group_chunks_ > 1 && group < groups_; ++group)
-    saved(group * group_chunks_).finished = 0;
+  for (int64_t chunk = 0; group_chunks_ > 1 && chunk < groups_ * group_chunks_; ++chunk)
+    saved(chunk).is_half_done = false;
   share_out(groups_ * group_chunks_, threads_, [&](int64_t thread, int64_t first, int64_t count) {
     Worker(*this, scratch_->of_thread(thread)).run_chunks(first, count);
   });

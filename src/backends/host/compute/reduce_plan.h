@@ -26,10 +26,10 @@ class ReducePlan {
 
  private:
   class Worker;
-  // What the chunks of a group leave for the last of them to finish. Their planes follow.
+  // What the 2^n chunks from this one on leave for their neighbours. The planes follow.
   struct alignas(kLineBytes) Saved {
     Pairwise::Span span;
-    int64_t finished;  // of the group, in its first
+    bool is_half_done;  // the pair whose second half starts here
   };
 
   int64_t saved_bytes() const { return sizeof(Saved) + kernel_->plane_count * plane_bytes_; }
