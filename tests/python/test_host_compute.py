@@ -11,6 +11,8 @@ import isthmus as ix
 SHAPES = [(300_007,), (531, 1031), (70_001, 3), (3, 70_001), (37, 129, 67), (2003, 11, 5)]
 REDUCTIONS = ["sum", "max", "argmin", "var"]
 BINARY = ["pow", "atan2", "logaddexp", "remainder"]
+SHORT_UNARY = ["negative", "abs", "square", "reciprocal", "sqrt", "ceil", "floor", "trunc", "round"]
+SHORT_BINARY = ["add", "subtract", "multiply", "divide", "maximum", "minimum", "copysign"]
 
 
 def values(shape, dtype="float32"):
@@ -95,6 +97,20 @@ def test_a_value_does_not_depend_on_its_position(name, dtype):
     whole = ours(name, *[a] * arity)
     for part in [*(slice(n, 2 * n) for n in range(1, 70)), slice(None, None, -3)]:
         assert_same(ours(name, *[a[part]] * arity), whole[part])
+
+
+@pytest.mark.parametrize("name", SHORT_UNARY + SHORT_BINARY)
+def test_float16_is_float32_rounded_once(name):
+    a = np.resize(np.arange(2**16, dtype="uint16").view("float16"), (67, 1031))
+    b = np.random.default_rng(0).permutation(a.ravel()).reshape(a.shape)
+    pairs = [(a, b), (a, b[:, :1]), (b[:1, :1], a), (a, a)]
+    for operands in pairs if name in SHORT_BINARY else [(a,)]:
+        with np.errstate(all="ignore"):
+            expected = getattr(np, name)(*(x.astype("float32") for x in operands)).astype("float16")
+        assert_same(ours(name, *operands), expected)
+        out = ix.asarray(a, copy=True)
+        getattr(ix, name)(*(out if x is a else ix.asarray(x) for x in operands), out=out)
+        assert_same(ix.to(out, "numpy"), expected)
 
 
 @pytest.mark.parametrize("dtype", ["uint8", "int16", "float32", "float64", "complex128"])

@@ -93,6 +93,9 @@ struct ComputeLoops {
   // By operation and type. Those that the functor does not take, and all of a functor with a kLibm
   // except the powers of integers, have no loop.
   const std::array<std::array<MapKernel, kReadableDTypeCount>, kOperationCount>* map_kernels;
+  // By operation, for a few: each widens float16, applies the float32 functor, and rounds. An
+  // argument whose step is 0 is float32 already.
+  const std::array<MapKernel, kOperationCount>* float16_kernels;
   // As a kernel's own loop, for a count that is not whole batches.
   MapLoop map_ragged;
 

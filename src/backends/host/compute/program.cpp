@@ -19,8 +19,7 @@ int64_t widest_item(const Expression& expression) {
 
 void Program::compile(const LoopTable& loops, const Expression& expression,
                       std::span<const NodeId> results, std::span<const Port> ports) {
-  const auto nodes = expression.nodes;
-  const auto node_count = static_cast<int>(nodes.size());
+  const auto node_count = static_cast<int>(expression.nodes.size());
   const size_t first_output = expression.inputs.size();
   loops_ = &loops;
   widest_ = widest_item(expression);
@@ -33,10 +32,8 @@ void Program::compile(const LoopTable& loops, const Expression& expression,
   homes_.clear();
   for (const Port& port : ports) new_slot(port.is_uniform ? Home::Uniform : Home::Operand);
 
-  values_.resize(node_count);
-  for (int id = 0; id < node_count; ++id)
-    for (const NodeId argument : nodes[id].sources()) values_[argument].last_use = id;
-  for (const NodeId result : results) values_[result].last_use = node_count;
+  survey(expression, results, ports);
+  const std::span<const Node> nodes = nodes_;
 
   // An output that is also an input must wait until nothing else will be read. A cast reads ahead
   // of its writes, and back over them.
@@ -53,26 +50,24 @@ void Program::compile(const LoopTable& loops, const Expression& expression,
   for (int id = 0; id < node_count; ++id) {
     const Node& node = nodes[id];
     Value& value = values_[id];
+    if (value.last_use < 0) continue;
     if (node.kind == Node::Constant) {
-      value = {new_slot(Home::Uniform), true, value.last_use};
+      value.slot = new_slot(Home::Uniform);
       constants_.push_back({value.slot, &expression.constants[node.arguments[0]]});
       continue;
     }
     if (node.kind == Node::Load || node.kind == Node::Index) {
-      value = {node.arguments[0], ports[node.arguments[0]].is_uniform, value.last_use};
+      value.slot = node.arguments[0];
       continue;
     }
-    const auto arguments = node.sources();
-    value.is_uniform =
-        std::ranges::all_of(arguments, [&](NodeId a) { return values_[a].is_uniform; });
     const int output = value.is_uniform ? -1 : written_directly(id);
     value.slot = output >= 0 ? output : new_slot(value.is_uniform ? Home::Uniform : Home::Register);
 
-    Step step = step_for(expression, node, value.is_uniform);
+    Step step = step_for(node, value.is_uniform);
     step.dst = value.slot;
     (value.is_uniform ? uniform_steps_ : steps_).push_back(step);
     if (!value.is_uniform) cost_ += step.kind == Step::Apply ? step.kernel.cost : 1;
-    for (const NodeId argument : arguments)
+    for (const NodeId argument : node.sources())
       if (Value& dead = values_[argument];
           dead.last_use == id && homes_[dead.slot] == Home::Register) {
         free_registers_.push_back(dead.slot);
@@ -83,6 +78,46 @@ void Program::compile(const LoopTable& loops, const Expression& expression,
   for (size_t i = 0; i < results.size(); ++i)
     deliver(nodes[results[i]], values_[results[i]], first_output + i, ports[first_output + i]);
   steps_.insert(steps_.end(), deliveries_.begin(), deliveries_.end());
+}
+
+// If the node rounds an operation on widened float16s, makes it that operation, on those.
+void Program::join_float16_steps(Node& node) const {
+  if (node.kind != Node::Cast || node.dtype != DType::Float16) return;
+  Node joined = nodes_[node.arguments[0]];
+  if (joined.kind != Node::Apply || joined.dtype != DType::Float32 ||
+      !float16_kernel(joined.operation).whole_batches)
+    return;
+  for (NodeId& source : joined.sources()) {
+    if (values_[source].is_uniform) continue;
+    const Node& wide = nodes_[source];
+    if (wide.kind != Node::Cast || wide.dtype != DType::Float32 ||
+        nodes_[wide.arguments[0]].dtype != DType::Float16)
+      return;
+    source = wide.arguments[0];
+  }
+  joined.dtype = DType::Float16;
+  node = joined;
+}
+
+// Fills nodes_, and all of values_ but the slots.
+void Program::survey(const Expression& expression, std::span<const NodeId> results,
+                     std::span<const Port> ports) {
+  nodes_.assign(expression.nodes.begin(), expression.nodes.end());
+  values_.clear();
+  for (Node& node : nodes_) {
+    const bool is_uniform =
+        node.kind == Node::Load || node.kind == Node::Index
+            ? ports[node.arguments[0]].is_uniform
+            : std::ranges::all_of(node.sources(), [&](NodeId a) { return values_[a].is_uniform; });
+    if (!is_uniform) join_float16_steps(node);
+    values_.push_back({0, is_uniform, -1});
+  }
+  const auto count = static_cast<int>(nodes_.size());
+  for (const NodeId result : results) values_[result].last_use = count;
+  for (int id = count - 1; id >= 0; --id)
+    for (const NodeId argument : nodes_[id].sources())
+      if (values_[id].last_use >= 0 && values_[argument].last_use < 0)
+        values_[argument].last_use = id;
 }
 
 Program::Slot Program::new_slot(Home home) {
@@ -97,14 +132,15 @@ Program::Slot Program::new_slot(Home home) {
   return homes_.size() - 1;
 }
 
-Program::Step Program::step_for(const Expression& expression, const Node& node,
-                                bool is_uniform) const {
+Program::Step Program::step_for(const Node& node, bool is_uniform) const {
   const auto arguments = node.sources();
-  const DType operands = expression.nodes[arguments.back()].dtype;
+  const DType operands = nodes_[arguments.back()].dtype;
   Step step{node.kind == Node::Cast ? Step::Cast : Step::Apply,
             static_cast<uint8_t>(itemsize(node.dtype))};
   if (node.kind == Node::Cast)
     step.cast = loops_->find_cast(node.dtype, operands);
+  else if (node.dtype == DType::Float16 && float16_kernel(node.operation).whole_batches)
+    step.kernel = float16_kernel(node.operation);
   else
     step.kernel = find_kernel(*loops_->compute, node.operation, operands);
   for (size_t i = 0; i < arguments.size(); ++i) {

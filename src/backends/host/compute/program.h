@@ -59,7 +59,7 @@ class Program {
   struct Value {
     Slot slot;
     bool is_uniform;
-    int last_use;
+    int last_use;  // -1 if nothing needs it
   };
   struct Constant {
     Slot slot;
@@ -67,8 +67,14 @@ class Program {
   };
   enum class Home : uint8_t { Operand, Uniform, Register };
 
+  const MapKernel& float16_kernel(Operation operation) const {
+    return (*loops_->compute->float16_kernels)[static_cast<size_t>(operation)];
+  }
+  void join_float16_steps(Node& node) const;
+  void survey(const Expression& expression, std::span<const NodeId> results,
+              std::span<const Port> ports);
   Slot new_slot(Home home);
-  Step step_for(const Expression& expression, const Node& node, bool is_uniform) const;
+  Step step_for(const Node& node, bool is_uniform) const;
   void deliver(const Node& node, const Value& value, Slot output, const Port& port);
 
   void run(const Step& step, std::byte* const* slots, int64_t count) const {
@@ -96,6 +102,7 @@ class Program {
   int64_t cost_ = 0;
 
   // Used only while compiling.
+  std::vector<Node> nodes_;
   std::vector<Value> values_;
   std::vector<Slot> free_registers_;
   std::vector<Step> deliveries_;

@@ -2,6 +2,7 @@
 #include <optional>
 
 #include "backends/host/compute/map_loop.h"
+#include "backends/host/isa/float16_maps.h"
 #include "backends/host/isa/loops.h"
 #include "backends/host/isa/powers.h"
 #include "backends/host/isa/quotients.h"
@@ -96,6 +97,7 @@ void map_ragged(std::byte* dst, const std::byte* a, const std::byte* b, const st
 
 constexpr ComputeLoops kComputeLoops = {
     .map_kernels = &kMapKernels,
+    .float16_kernels = &kFloat16Kernels,
     .map_ragged = map_ragged,
 #if defined(__x86_64__)
     .vector_math_prefix = kVectorBytes == 64   ? "_ZGVeN"
