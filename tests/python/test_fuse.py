@@ -27,6 +27,16 @@ def test_stencil(device):
         assert_as_unfused(fusing.stencil, floats(*shape), device=device)
 
 
+@pytest.mark.parametrize("dtype", ["float16", "uint8"])
+def test_stencil_of_narrow_values(device, dtype):
+    def laplacian(u):
+        return u[:-2, 1:-1] + u[2:, 1:-1] + u[1:-1, :-2] + u[1:-1, 2:] - 4 * u[1:-1, 1:-1]
+
+    for shape in by_speed(device, [(37, 141)], [(37, 141), (40, 258), (11, 9001)]):
+        u = (abs(floats(*shape)) * 40).astype(dtype)
+        assert_equal(ix.fuse(laplacian)(ix.asarray(u, device=device)), laplacian(u))
+
+
 @pytest.mark.parametrize("channels", [1, 2, 3, 4])
 def test_photos_come_out_in_c_order(device, channels):
     if channels != 3:

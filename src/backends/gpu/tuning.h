@@ -70,6 +70,8 @@ inline constexpr int64_t kStencilReach = 4;
 inline constexpr int64_t kStencilRows = 4;
 inline constexpr int64_t kStencilVectorBytes = 8;
 inline constexpr int64_t kStencilHeight = 4;
+// Values below a word share registers, so a block of them is twice as large, and this wide.
+inline constexpr int64_t kNarrowStencilVector = 8;
 // Flat tiles are faster, if the idle threads at a row's end weigh little.
 inline constexpr int64_t kFewestGroupsAlongRow = 4;
 // With no more bytes for each element, a division's instructions outlast the memory's work.

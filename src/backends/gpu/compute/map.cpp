@@ -111,9 +111,13 @@ bool is_stencil(const MapTask& task) {
 // A thread takes several rows, so that it finds most of their neighbours in the nearest cache.
 void map_stencil(GpuQueue& queue, const MapTask& task, ProgramLaunch& launch) {
   launch.row_axis = launch.vector_axis - 1;
-  const int64_t longest =
-      std::clamp<int64_t>(tuning::kStencilVectorBytes / itemsize(task.outputs[0].dtype), 1,
-                          launch.longest_vector(launch.vector_axis));
+  int64_t longest = tuning::kStencilVectorBytes / itemsize(task.outputs[0].dtype);
+  const auto is_narrow = [](const Node& node) { return itemsize(node.dtype) < 4; };
+  if (std::ranges::all_of(task.expression.nodes, is_narrow)) {
+    launch.most_copies *= 2;
+    longest = tuning::kNarrowStencilVector;
+  }
+  longest = std::clamp<int64_t>(longest, 1, launch.longest_vector(launch.vector_axis));
   kernels::MapHeader header{};
   const int64_t vectors = choose_vectors(launch, task.outputs[0], longest, header);
   launch.items = std::min(tuning::kStencilRows, launch.most_copies / launch.vector);
