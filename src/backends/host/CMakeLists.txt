@@ -12,6 +12,9 @@ function(isthmus_add_instruction_set name)
   # root is one instruction. No value changes.
   target_compile_options(${target} PRIVATE
     -fno-trapping-math -fno-math-errno -fno-exceptions ${ARGN})
+  # Else GCC may leave out a vzeroupper before a call, and Intel's cores then stall in the SSE code
+  # that the loop returns to.
+  target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fno-ipa-ra>)
   add_dependencies(isthmus ${target})
   set_property(TARGET isthmus APPEND PROPERTY ISTHMUS_HOST_MODULES ${target})
 endfunction()
