@@ -8,6 +8,7 @@
 #include <type_traits>
 
 #include "backends/host/element.h"
+#include "backends/host/isa/float16.h"
 #include "backends/host/isa/loops.h"
 #include "backends/host/isa/vector.h"
 
@@ -150,36 +151,20 @@ ISTHMUS_LOOP_INLINE void cast_batch(std::byte* __restrict dst, const std::byte* 
 }
 #endif
 
-// The CPU's own conversions agree with small_float.h in every bit, NaNs included.
-#if defined(__AVX512F__)
-template <>
-inline void cast_batch<Float16, float>(std::byte* dst, const std::byte* src) {
-#pragma GCC unroll 4
-  for (int64_t i = 0; i < kBatch<Float16, float>; i += 16)
-    store(dst + 2 * i, _mm512_cvtps_ph(load<__m512>(src + 4 * i), _MM_FROUND_TO_NEAREST_INT));
-}
-template <>
-inline void cast_batch<float, Float16>(std::byte* dst, const std::byte* src) {
-#pragma GCC unroll 4
-  for (int64_t i = 0; i < kBatch<Float16, float>; i += 16)
-    store(dst + 4 * i, _mm512_cvtph_ps(load<__m256i>(src + 2 * i)));
-}
-#elif defined(__F16C__)
-template <>
-inline void cast_batch<Float16, float>(std::byte* dst, const std::byte* src) {
-#pragma GCC unroll 4
-  for (int64_t i = 0; i < kBatch<Float16, float>; i += 8)
-    store(dst + 2 * i, _mm256_cvtps_ph(load<__m256>(src + 4 * i), _MM_FROUND_TO_NEAREST_INT));
-}
-template <>
-inline void cast_batch<float, Float16>(std::byte* dst, const std::byte* src) {
-#pragma GCC unroll 4
-  for (int64_t i = 0; i < kBatch<Float16, float>; i += 8)
-    store(dst + 4 * i, _mm256_cvtph_ps(load<__m128i>(src + 2 * i)));
-}
-#endif
-
 #if defined(__AVX2__) && defined(__F16C__)
+template <>
+inline void cast_batch<Float16, float>(std::byte* dst, const std::byte* src) {
+#pragma GCC unroll 4
+  for (int64_t i = 0; i < kBatch<Float16, float>; i += kVectorBytes / 4)
+    round_to_float16s(dst + 2 * i, src + 4 * i);
+}
+template <>
+inline void cast_batch<float, Float16>(std::byte* dst, const std::byte* src) {
+#pragma GCC unroll 4
+  for (int64_t i = 0; i < kBatch<Float16, float>; i += kVectorBytes / 4)
+    widen_float16s(dst + 4 * i, src + 2 * i);
+}
+
 // Pixels and samples become float16 often enough to skip the buffer of floats.
 template <class To, class From>
 constexpr bool kNarrowsAtOnce =

@@ -2,27 +2,11 @@
 #pragma once
 
 #include "backends/host/compute/map_loop.h"
-#include "backends/host/isa/vector.h"
+#include "backends/host/isa/float16.h"
 
 namespace isthmus::host::isa {
 
 #if defined(__AVX2__) && defined(__F16C__)
-ISTHMUS_LOOP_INLINE void widen_float16s(std::byte* dst, const std::byte* src) {
-#if defined(__AVX512BW__)
-  store(dst, _mm512_cvtph_ps(load<__m256i>(src)));
-#else
-  store(dst, _mm256_cvtph_ps(load<__m128i>(src)));
-#endif
-}
-
-ISTHMUS_LOOP_INLINE void round_to_float16s(std::byte* dst, const std::byte* src) {
-#if defined(__AVX512BW__)
-  store(dst, _mm512_cvtps_ph(load<__m512>(src), _MM_FROUND_TO_NEAREST_INT));
-#else
-  store(dst, _mm256_cvtps_ph(load<__m256>(src), _MM_FROUND_TO_NEAREST_INT));
-#endif
-}
-
 template <class Functor, class... Rest>
 void map_float16s(std::byte* dst, const std::byte* a, const std::byte* b, const std::byte*,
                   int64_t count, const MapKernel& kernel) {
