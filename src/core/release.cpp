@@ -23,6 +23,8 @@ struct State {
   std::vector<Owner> due;
   std::list<std::shared_ptr<const Kept>> kept;
   bool watching = false;
+  // Odd while the watcher looks at what is kept, and so holds the queues that it waits for.
+  std::atomic<uint32_t> looks{0};
   uint32_t generation = fork_generation();
 
   // A child has no watcher, and cannot ask the parent's devices: what was kept there stays kept.
@@ -31,6 +33,7 @@ struct State {
     if (generation != fork_generation()) {
       generation = fork_generation();
       watching = false;
+      looks = 0;
       inherited.splice(inherited.end(), kept);
     }
     return held;
@@ -44,6 +47,7 @@ State& state() { return immortal<State>(); }
 
 std::atomic<bool> any_due{false};
 thread_local bool releasing = false;
+thread_local bool is_watcher = false;
 
 void make_due(Owner owner) {
   const auto lock = state().lock();
@@ -84,15 +88,26 @@ void promote_finished() {
 // thread ends when nothing is kept.
 void watch() {
   constexpr auto kPeriod = std::chrono::milliseconds(1);
+  is_watcher = true;
   while (true) {
     std::this_thread::sleep_for(kPeriod);
+    ++state().looks;
     promote_finished();
+    ++state().looks;
+    state().looks.notify_all();
     if (has_releases_due()) embedder.request_drain();
     if (const auto lock = state().lock(); state().kept.empty()) {
       state().watching = false;
       return;
     }
   }
+}
+
+void outwait_watchers_look() {
+  const uint32_t look = state().looks;
+  if (look % 2 == 0 || is_watcher) return;
+  const BlockingScope blocking;
+  state().looks.wait(look);
 }
 
 void keep(Owner owner, std::vector<Use> uses) {
@@ -162,7 +177,9 @@ void drain_releases() noexcept {
 void finish_releases() {
   for (const auto& kept : snapshot_of_kept())
     for (const Use& use : kept->uses) use.queue->wait(use.ticket);
-  collect_releases();
+  promote_finished();
+  outwait_watchers_look();
+  drain_releases();
 }
 
 void collect_releases() {

@@ -24,7 +24,7 @@ void release_with_others(Owner owner, std::vector<Use> uses) noexcept;
 void drain_releases() noexcept;
 bool has_releases_due() noexcept;
 
-// Waits for the work that owners are being kept for, then drains.
+// Waits for the work that owners are being kept for, then drains. Their queues are let go too.
 void finish_releases();
 // Drains, including owners whose work has finished but has not been noticed yet. Never waits.
 void collect_releases();

@@ -137,6 +137,21 @@ TEST_F(Ordering, SmallOwnersThatComeTogetherShareTheirEvents) {
   EXPECT_EQ(releases, kOwners);
 }
 
+// Many owners keep the thread that watches them busy for most of the time.
+TEST_F(Ordering, AQueueIsGoneOnceItsOwnersAreFinished) {
+  const BufferPtr memory = Buffer::allocate(*first_, kSize, UsmKind::Device);
+  for (int round = 0; round < 20; ++round) {
+    QueuePtr queue = device_.create_queue();
+    fill_bytes(*queue, *alias_of(*memory), 1);
+    const std::vector<Use> uses(100, Use{queue, queue->mark()});
+    const std::weak_ptr<Queue> dropped = std::exchange(queue, nullptr);
+    for (int i = 0; i < 300; ++i) release_after({[](void*) {}, nullptr}, uses);
+    std::this_thread::sleep_for(std::chrono::microseconds(round * 100));
+    finish_releases();
+    EXPECT_EQ(dropped.use_count(), std::ssize(uses));
+  }
+}
+
 TEST_F(Ordering, GuardedSharedMemoryWaitsForWorkThatDoesNotUseIt) {
   for (const bool is_guarded : {false, true}) {
     ISTHMUS_CONTROL(set_guards_shared_memory)(is_guarded);
