@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "backends/gpu/tuning.h"
+#include "core/float16_step.h"
 #include "core/format.h"
 
 namespace isthmus::gpu {
@@ -39,17 +40,9 @@ bool is_basic_arithmetic(const Node& node) {
 // Two float16s that are widened, combined and rounded again give the same as one step in float16.
 // The nodes that this leaves unused cost nothing.
 void shorten_float16_arithmetic(std::span<Node> nodes) {
-  const auto is_widened = [&](NodeId id) {
-    return nodes[id].kind == Node::Cast && nodes[id].dtype == DType::Float32 &&
-           nodes[nodes[id].arguments[0]].dtype == DType::Float16;
-  };
   for (Node& node : nodes) {
-    if (node.kind != Node::Cast || node.dtype != DType::Float16) continue;
-    const Node& wide = nodes[node.arguments[0]];
-    if (!is_basic_arithmetic(wide) || !std::ranges::all_of(wide.sources(), is_widened)) continue;
-    node = wide;
-    node.dtype = DType::Float16;
-    for (NodeId& source : node.sources()) source = nodes[source].arguments[0];
+    const auto step = as_float16_step(node, nodes, [](NodeId) { return false; });
+    if (step && is_basic_arithmetic(*step)) node = *step;
   }
 }
 

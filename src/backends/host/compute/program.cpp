@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "backends/host/block_grid.h"
+#include "core/float16_step.h"
 
 namespace isthmus::host {
 namespace {
@@ -80,23 +81,10 @@ void Program::compile(const LoopTable& loops, const Expression& expression,
   steps_.insert(steps_.end(), deliveries_.begin(), deliveries_.end());
 }
 
-// If the node rounds an operation on widened float16s, makes it that operation, on those.
 void Program::join_float16_steps(Node& node) const {
-  if (node.kind != Node::Cast || node.dtype != DType::Float16) return;
-  Node joined = nodes_[node.arguments[0]];
-  if (joined.kind != Node::Apply || joined.dtype != DType::Float32 ||
-      !float16_kernel(joined.operation).whole_batches)
-    return;
-  for (NodeId& source : joined.sources()) {
-    if (values_[source].is_uniform) continue;
-    const Node& wide = nodes_[source];
-    if (wide.kind != Node::Cast || wide.dtype != DType::Float32 ||
-        nodes_[wide.arguments[0]].dtype != DType::Float16)
-      return;
-    source = wide.arguments[0];
-  }
-  joined.dtype = DType::Float16;
-  node = joined;
+  const auto step =
+      as_float16_step(node, nodes_, [&](NodeId id) { return values_[id].is_uniform; });
+  if (step && float16_kernel(step->operation).whole_batches) node = *step;
 }
 
 // Fills nodes_, and all of values_ but the slots.
