@@ -1,7 +1,7 @@
 // The entries for devices, queues and events.
 #include "api/arguments.h"
 #include "backends/gpu/sycl.h"
-#include "backends/host/thread_pool.h"
+#include "backends/host/thread_count.h"
 #include "core/registry.h"
 #include "exchange/lease.h"
 

@@ -6,6 +6,7 @@
 
 #include "backends/gpu/tuning.h"
 #include "backends/host/copy.h"
+#include "backends/host/thread_pool.h"
 #include "core/error.h"
 #include "core/registry.h"
 

@@ -3,7 +3,7 @@
 
 #include <string_view>
 
-#include "backends/host/thread_pool.h"
+#include "backends/host/thread_count.h"
 #include "core/task.h"
 
 namespace isthmus::host {

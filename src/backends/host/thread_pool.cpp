@@ -1,17 +1,16 @@
 #include "backends/host/thread_pool.h"
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <cfenv>
-#include <charconv>
 #include <chrono>
 #include <condition_variable>
-#include <optional>
+#include <span>
 #include <thread>
+#include <utility>
 
-#include "core/error.h"
 #include "core/fork.h"
-#include "core/platform.h"
 
 namespace isthmus::host {
 namespace {
@@ -48,17 +47,35 @@ struct Job {
   int seats;                // workers that may still join; guarded by the pool's mutex
   std::fenv_t environment;  // the caller's rounding and flushing, so that every thread agrees
   Job* next = nullptr;
-  std::atomic<int> workers{0};
   alignas(64) std::atomic<int64_t> next_index{0};
 
   void drain() {
-    for (int64_t i = 0; (i = next_index.fetch_add(1, std::memory_order_relaxed)) < count;)
+    constexpr auto kRelaxed = std::memory_order_relaxed;
+    for (int64_t i = 0;
+         next_index.load(kRelaxed) < count && (i = next_index.fetch_add(1, kRelaxed)) < count;)
       body(context, i);
+  }
+};
+
+// One worker's place. It spins on this cache line, so that many start at once and touch no lock.
+struct alignas(64) Desk {
+  std::atomic<Job*> job{nullptr};    // set under the pool's mutex; the Job outlives it
+  std::atomic<Job*> offer{nullptr};  // whoever takes this runs `first_index`, and clears `job`
+  int64_t first_index = 0;
+  bool is_awake = false;  // guarded by the pool's mutex
+  std::atomic<bool> has_worker{false};
+
+  bool take_offer_of(Job* offered) {
+    return offered && offer.load(std::memory_order_relaxed) == offered &&
+           offer.compare_exchange_strong(offered, nullptr);
   }
 };
 
 ForkSafeMutex& pool_mutex() { return immortal<ForkSafeMutex, Job>(); }
 
+// A Job is offered to the workers that are awake and free, always in the same order. Its other
+// seats go on a list, for sleepers and for workers that finish somebody else's.
+//
 // Immortal, with detached workers, so that nothing happens at exit. A forked child abandons its
 // parent's Pool, whose threads and waiters do not exist there.
 class Pool {
@@ -74,9 +91,14 @@ class Pool {
   }
 
   void run(Job& job) {
-    open(job);
+    const int workers = job.seats;
+    const bool is_listed = open(job);
+    if (is_listed) start_workers(workers);
+    job.body(job.context, 0);
     job.drain();
-    close(job);
+    if (is_listed) unlist(job);
+    run_offers_left(job);
+    wait_for_workers(job);
   }
 
  private:
@@ -87,145 +109,142 @@ class Pool {
     return held;
   }
 
-  void open(Job& job) {
+  std::span<Desk> desks() { return std::span(desks_).first(desks_in_use_); }
+
+  // Returns whether any seats went on the list.
+  bool open(Job& job) {
     auto held = lock();
-    job.next = jobs_;
-    jobs_ = &job;
+    if (job.seats > desks_in_use_) desks_in_use_ = job.seats;
+    const auto is_free = [](const Desk& desk) { return desk.is_awake && !desk.job; };
+    // Workers read these two as soon as they have an offer, so they are settled first.
+    const int offers =
+        std::min(job.seats, static_cast<int>(std::ranges::count_if(desks(), is_free)));
+    job.next_index.store(1 + offers, std::memory_order_relaxed);
+    job.seats -= offers;
+
+    Desk* desk = desks_.data();
+    for (int index = 1; index <= offers; ++index, ++desk) {
+      while (!is_free(*desk)) ++desk;
+      desk->first_index = index;
+      desk->job.store(&job, std::memory_order_relaxed);
+      desk->offer.store(&job, std::memory_order_release);
+    }
+    if (job.seats == 0) return false;
+    job.next = std::exchange(listed_, &job);
     open_seats_ += job.seats;
-    const int missing = std::max(0, job.seats - started_);
-    started_ += missing;
     wake_if_needed(held);
-    for (int i = 0; i < missing; ++i) start_worker();
+    return true;
   }
 
-  void close(Job& job) {
-    {
-      const auto held = lock();
-      Job** link = &jobs_;
-      while (*link != &job) link = &(*link)->next;
-      *link = job.next;
-      open_seats_ -= job.seats;
+  void unlist(Job& job) {
+    const auto held = lock();
+    Job** link = &listed_;
+    while (*link != &job) link = &(*link)->next;
+    *link = job.next;
+    open_seats_ -= job.seats;
+  }
+
+  // A worker that the system has put aside delays nobody.
+  void run_offers_left(Job& job) {
+    for (Desk& desk : desks()) {
+      if (!desk.take_offer_of(&job)) continue;
+      const int64_t index = desk.first_index;
+      desk.job = nullptr;
+      job.body(job.context, index);
     }
-    const auto finished = [&] { return job.workers.load() == 0; };
-    if (spin_until(finished)) return;
+  }
+
+  void wait_for_workers(const Job& job) {
+    std::span<Desk> left = desks();
+    const auto finished = [&] {
+      while (!left.empty() && left.front().job != &job) left = left.subspan(1);
+      return left.empty();
+    };
+    if (finished() || spin_until(finished)) return;
     auto held = lock();
     ++sleeping_callers_;
-    job_finished_.wait(held, finished);
+    worker_finished_.wait(held, finished);
     --sleeping_callers_;
   }
 
-  // Each thread that wakes does this too, so that waking many takes logarithmic time. Unlocks.
+  // Each thread that takes a seat does this too, so that waking many takes logarithmic time.
+  // Unlocks.
   void wake_if_needed(std::unique_lock<std::mutex>& held) {
-    const int wanted = std::min({2, sleeping_, open_seats_ - spinning_});
+    const int wanted = std::min({2, sleeping_, open_seats_.load()});
     held.unlock();
     for (int i = 0; i < wanted; ++i) seat_opened_.notify_one();
   }
 
-  void start_worker() {
-    try {
-      std::thread([this] { work(); }).detach();
-    } catch (const std::exception&) {
-      const auto held = lock();
-      --started_;
+  void start_workers(int count) {
+    for (Desk& desk : std::span(desks_).first(count)) {
+      if (desk.has_worker || desk.has_worker.exchange(true)) continue;
+      try {
+        std::thread([this, &desk] { work(desk); }).detach();
+      } catch (const std::exception&) {
+        desk.has_worker = false;
+        return;
+      }
     }
   }
 
-  Job& take_seat() {
-    const auto any_seat = [&] { return open_seats_.load(std::memory_order_relaxed) > 0; };
-    std::unique_lock<std::mutex> held(pool_mutex(), std::defer_lock);
-    ++spinning_;
-    if (!spin_until([&] { return any_seat() && held.try_lock(); })) held.lock();
-    --spinning_;
-    ++sleeping_;
-    seat_opened_.wait(held, any_seat);
-    --sleeping_;
+  // Takes a seat on the list if there is one. If not, it sleeps until there may be. Unlocks.
+  Job* take_seat_or_sleep(Desk& desk, std::unique_lock<std::mutex> held) {
+    if (desk.job) return nullptr;  // an offer has just come
+    if (open_seats_ == 0) {
+      desk.is_awake = false;
+      ++sleeping_;
+      seat_opened_.wait(held);
+      --sleeping_;
+    }
+    desk.is_awake = true;
+    if (open_seats_ == 0) return nullptr;
 
-    Job* job = jobs_;
+    Job* job = listed_;
     while (job->seats == 0) job = job->next;
     --job->seats;
     --open_seats_;
-    ++job->workers;
+    desk.job = job;
     wake_if_needed(held);
-    return *job;
+    return job;
   }
 
-  [[noreturn]] void work() {
+  [[noreturn]] void work(Desk& desk) {
+    if (const auto held = lock()) desk.is_awake = true;
     while (true) {
-      Job& job = take_seat();
-      std::fesetenv(&job.environment);
-      job.drain();
-      // The job may be gone as soon as its count reaches zero.
-      if (--job.workers > 0 || sleeping_callers_ == 0) continue;
+      std::unique_lock<std::mutex> held(pool_mutex(), std::defer_lock);
+      Job* offered = nullptr;
+      const auto is_wanted = [&] {
+        offered = desk.offer.load(std::memory_order_relaxed);
+        if (offered) return true;
+        return open_seats_.load(std::memory_order_relaxed) > 0 && held.try_lock();
+      };
+      if (!spin_until(is_wanted)) held.lock();
+      if (offered && !desk.take_offer_of(offered)) continue;
+      Job* job = offered ? offered : take_seat_or_sleep(desk, std::move(held));
+      if (!job) continue;
+
+      std::fesetenv(&job->environment);
+      if (offered) job->body(job->context, desk.first_index);
+      job->drain();
+      desk.job = nullptr;
+      if (sleeping_callers_ == 0) continue;
       lock().unlock();
-      job_finished_.notify_all();
+      worker_finished_.notify_all();
     }
   }
 
+  std::array<Desk, kMaxThreads - 1> desks_;
   const uint32_t generation_ = fork_generation();
-  Job* jobs_ = nullptr;
-  int started_ = 0;
-  int sleeping_ = 0;
-  std::atomic<int> spinning_{0};
+  std::atomic<int> desks_in_use_{0};
   std::atomic<int> sleeping_callers_{0};
+  std::atomic<int> open_seats_{0};
+  alignas(64) Job* listed_ = nullptr;
+  int sleeping_ = 0;
   std::condition_variable seat_opened_;
-  std::condition_variable job_finished_;
-  alignas(64) std::atomic<int> open_seats_{0};
+  std::condition_variable worker_finished_;
 };
-
-// OMP_NUM_THREADS may be a list, one count for each level of nesting.
-std::optional<int> parse_count(std::string_view spelling) {
-  spelling = spelling.substr(0, spelling.find(','));
-  int count = 0;
-  const auto [end, error] = std::from_chars(spelling.begin(), spelling.end(), count);
-  if (error != std::errc() || end != spelling.end() || count < 1) return std::nullopt;
-  return count;
-}
-
-int default_thread_count() {
-  if (fork_generation() > 0) return 1;
-  if (const auto ours = platform::environment("ISTHMUS_NUM_THREADS")) {
-    const int count = parse_count(*ours).value_or(0);
-    if (count < 1 || count > kMaxThreads)
-      fail(ValueError, "ISTHMUS_NUM_THREADS is '{}'. Set it to a number from 1 to {}, or unset it.",
-           *ours, kMaxThreads);
-    return count;
-  }
-  const auto openmp = parse_count(platform::environment("OMP_NUM_THREADS").value_or(""));
-  return std::min(openmp ? *openmp : platform::usable_cpus(), kMaxThreads);
-}
-
-struct ThreadCount {
-  uint32_t generation;
-  int count;  // 0 until it is first needed
-};
-alignas(8) std::atomic<ThreadCount> thread_count{};
-std::atomic<bool> follows_openmp{false};
-
-// Asked each time: a worker imports its main module, which may use us, before it sets the limit.
-bool is_openmp_serial() {
-  static std::atomic<void*> found{nullptr};
-  if (!found) found = platform::find_symbol(nullptr, "omp_get_max_threads");
-  return found && reinterpret_cast<int (*)()>(found.load())() == 1;
-}
 
 }  // namespace
-
-int num_threads() {
-  if (follows_openmp.load(std::memory_order_relaxed) && is_openmp_serial()) return 1;
-  ThreadCount seen = thread_count.load(std::memory_order_relaxed);
-  if (seen.count > 0 && seen.generation == fork_generation()) return seen.count;
-  const ThreadCount fresh{fork_generation(), default_thread_count()};
-  return thread_count.compare_exchange_strong(seen, fresh) ? fresh.count : seen.count;
-}
-
-void set_num_threads(int64_t count) {
-  if (count < 1 || count > kMaxThreads)
-    fail(ValueError, "the number of threads must be from 1 to {}, not {}.", kMaxThreads, count);
-  thread_count.store({fork_generation(), static_cast<int>(count)});
-  follows_openmp = false;
-}
-
-void follow_serial_openmp() { follows_openmp = !platform::environment("ISTHMUS_NUM_THREADS"); }
 
 void parallel_for(int64_t count, int max_threads, void (*body)(const void*, int64_t),
                   const void* context) {

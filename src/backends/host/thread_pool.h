@@ -3,21 +3,14 @@
 
 #include <cstdint>
 
+#include "backends/host/thread_count.h"
+
 namespace isthmus::host {
 
-inline constexpr int kMaxThreads = 1024;
-
-// ISTHMUS_NUM_THREADS, else OMP_NUM_THREADS, else the usable CPUs; one in a forked child.
-int num_threads();
-// Raises ValueError outside 1 to kMaxThreads.
-void set_num_threads(int64_t count);
-// From now on the default is one for a caller whose OpenMP has been limited to one thread, which is
-// how PyTorch marks a DataLoader's worker. ISTHMUS_NUM_THREADS and set_num_threads still decide.
-void follow_serial_openmp();
-
 // Calls body(context, i) once for each i in [0, count), on at most `max_threads` threads, and
-// returns when all are done. Indices are handed out in order. The caller takes part, and finishes
-// alone if no worker is free or can start. `body` must not throw.
+// returns when all are done. In calls that follow each other closely, each thread starts with the
+// same index; the rest are handed out in order. The caller starts with 0, and finishes alone if no
+// worker is free or can start. `body` must not throw.
 void parallel_for(int64_t count, int max_threads, void (*body)(const void*, int64_t),
                   const void* context);
 

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "backends/host/thread_pool.h"
+#include "backends/host/thread_count.h"
 
 namespace isthmus::host {
 

@@ -2,7 +2,7 @@
 #include <thread>
 
 #include "backends/gpu/parcel.h"
-#include "backends/host/thread_pool.h"
+#include "backends/host/thread_count.h"
 #include "gpu/support.h"
 
 namespace isthmus::gpu_tests {

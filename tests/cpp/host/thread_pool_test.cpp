@@ -47,6 +47,43 @@ TEST_F(ThreadPool, VisitsEachIndexOnce) {
   for (const int64_t count : {0, 1, 2, 17, 10007}) EXPECT_TRUE(visits_each_index_once(count));
 }
 
+// More workers than cores are awake, so many an offer is taken back while its worker reaches for
+// it.
+TEST_F(ThreadPool, RunsAnOfferedIndexOnceWhoeverTakesIt) {
+  run_together(16, [] {});
+  int failures = 0;
+  for (int round = 0; round < 20000; ++round) failures += !visits_each_index_once(2 + round % 17);
+  EXPECT_EQ(failures, 0);
+}
+
+TEST_F(ThreadPool, TheCallerStartsWithTheFirstIndex) {
+  for (int round = 0; round < 200; ++round) {
+    std::vector<std::thread::id> threads(8);
+    parallel_for(8, 8, [&](int64_t i) { threads[i] = std::this_thread::get_id(); });
+    ASSERT_EQ(threads[0], std::this_thread::get_id());
+  }
+}
+
+TEST_F(ThreadPool, AWorkerThatFinishesJoinsAJobThatWasWaiting) {
+  std::latch all_busy(17);
+  std::latch second_started(1);
+  const std::jthread first([&] {
+    run_together(16, [&] {
+      all_busy.count_down();
+      second_started.wait();
+    });
+  });
+  all_busy.arrive_and_wait();
+  std::latch all_here(16);
+  std::atomic<int> ran{0};
+  parallel_for(16, 16, [&](int64_t i) {
+    if (i == 0) second_started.count_down();
+    all_here.arrive_and_wait();
+    ++ran;
+  });
+  EXPECT_EQ(ran, 16);
+}
+
 TEST_F(ThreadPool, WakesEveryWorkerAfterTheyHaveSlept) {
   for (int round = 0; round < 5; ++round) {
     std::atomic<int> ran{0};
