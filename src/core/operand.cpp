@@ -24,12 +24,17 @@ void merge_in_order(Dims& shape, const Dims& axes, std::span<Operand* const> ope
     }
   }
 
+  // Item by item: a move reads wider than these were just written, which stalls the core.
+  const auto replace = [](Dims& old, Dims& fresh) {
+    if (fresh.empty()) fresh.push_back(1);
+    old.assign(fresh.begin(), fresh.end());
+  };
   for (Operand* operand : operands) {
     Dims strides;
     for (const int64_t axis : innermost) strides.push_back(operand->strides[axis]);
-    operand->strides = strides.empty() ? Dims{1} : std::move(strides);
+    replace(operand->strides, strides);
   }
-  shape = merged_shape.empty() ? Dims{1} : std::move(merged_shape);
+  replace(shape, merged_shape);
 }
 
 }  // namespace

@@ -77,6 +77,15 @@ def test_narrow_items_at_every_misalignment(device, dtype):
         check_subtraction(device, rng, dtype, (5003,), DENSE, (5003,), Layout(offset=offset), DENSE)
 
 
+@pytest.mark.parametrize("dtype", ["uint8", "int16", "float32", "int64", "complex128"])
+def test_small_transposed_operands_and_results_on_the_host(dtype):
+    rng = np.random.default_rng(2)
+    flipped = Layout(order=TRANSPOSED.order, steps=(1, -1))
+    for shape in [(4, 4), (17, 19), (65, 30), (29, 66), (67, 65), (129, 131), (3, 400), (400, 5)]:
+        for y, out in [(TRANSPOSED, DENSE), (flipped, ROW), (DENSE, TRANSPOSED)]:
+            check_subtraction(ix.Device("cpu"), rng, dtype, shape, DENSE, shape, y, out)
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_random_layouts(device, seed):
     rng = np.random.default_rng(seed)

@@ -20,6 +20,8 @@ struct CopyJob {
 
 // Row by row. It needs no plan, so it suits small copies and long contiguous rows.
 void copy_by_rows(const CopyJob& job);
+// Whether that moves whole vectors although the source lies across the rows.
+bool rows_are_transposed(const CopyJob& job);
 
 // Through cache-sized blocks, shaped so that both sides are long runs whatever the layout.
 void copy_by_blocks(const CopyJob& job);

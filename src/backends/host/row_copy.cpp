@@ -50,6 +50,40 @@ void cast_strided_row(const CopyJob& job, std::byte* dst, const std::byte* src, 
   }
 }
 
+bool is_transposition(const CopyJob& job, const Axis& rows, const Axis& row) {
+  const int64_t size = job.dst_size;
+  return !job.cast && row.dst == size && rows.src == size && row.src != size && rows.dst > 0 &&
+         std::min(rows.length, row.length) * size >= kWindowBytes;
+}
+
+// In squares whose tables fit on the stack.
+void transpose_rows(const CopyJob& job, std::byte* dst, const std::byte* src, const Axis& rows,
+                    const Axis& row) {
+  constexpr int64_t kSquare = 64;
+  const int64_t size = job.dst_size;
+  const int64_t side = kWindowBytes / size;
+  std::array<int64_t, kSquare> columns;
+  for (int64_t i = 0; i < std::min(kSquare, row.length); ++i) columns[i] = i * row.src;
+
+  std::array<int64_t, 2 * kSquare> windows;
+  Transposition matrix{size, kWindowBytes, columns.data(), 0, windows.data(), 0};
+  Lookahead none;
+  for (int64_t top = 0; top < rows.length; top += kSquare) {
+    int64_t* entry = windows.data();
+    matrix.window_count = 0;
+    for (int64_t next = top; next < std::min(top + kSquare, rows.length); next += side) {
+      const int64_t first = std::min(next, rows.length - side);  // the last window steps back
+      *entry++ = first * size;
+      for (int64_t i = 0; i < side; ++i) *entry++ = (first + i) * rows.dst;
+      ++matrix.window_count;
+    }
+    for (int64_t left = 0; left < row.length; left += kSquare) {
+      matrix.column_count = std::min(kSquare, row.length - left);
+      job.loops->transpose(dst + left * size, src + left * row.src, matrix, none);
+    }
+  }
+}
+
 void copy_rows(const CopyJob& job, std::byte* dst, const std::byte* src, const Axis& rows,
                const Axis& row) {
   const bool contiguous = row.dst == job.dst_size && row.src == job.src_size;
@@ -58,6 +92,7 @@ void copy_rows(const CopyJob& job, std::byte* dst, const std::byte* src, const A
     const Runs runs = evenly_spaced(row.length * row.dst, rows.length, {rows.dst, rows.src});
     return job.loops->move(dst, src, runs, none);
   }
+  if (is_transposition(job, rows, row)) return transpose_rows(job, dst, src, rows, row);
   for (int64_t i = 0; i < rows.length; ++i, dst += rows.dst, src += rows.src) {
     if (row.src == 0)
       fill_row(job, dst, src, row);
@@ -73,6 +108,10 @@ void copy_rows(const CopyJob& job, std::byte* dst, const std::byte* src, const A
 }
 
 }  // namespace
+
+bool rows_are_transposed(const CopyJob& job) {
+  return job.axes.size() == 2 && is_transposition(job, job.axes[0], job.axes[1]);
+}
 
 void copy_by_rows(const CopyJob& job) {
   const Axes& axes = job.axes;

@@ -7,6 +7,7 @@ namespace {
 
 // Fewer are moved before a plan would be ready.
 constexpr int64_t kFewElements = 512;
+constexpr int64_t kFewTransposedBytes = 32 << 10;
 
 bool fits_buffers(const CopyJob& job) {
   const Footprint read =
@@ -90,7 +91,9 @@ void Stage::finish_variant(Variant& variant, const Axes& axes, const Tiling& til
   if (job.axes.empty()) job.axes.push_back({1, job.dst_size, job.src_size});
   const bool is_one_run =
       job.axes.size() == 1 && job.axes[0].dst == job.dst_size && job.axes[0].src == job.src_size;
-  variant.by_rows = is_one_run || element_count(job.axes) * tiling.tile_count() <= kFewElements ||
+  const int64_t count = element_count(job.axes) * tiling.tile_count();
+  variant.by_rows = is_one_run || count <= kFewElements ||
+                    (count * job.dst_size <= kFewTransposedBytes && rows_are_transposed(job)) ||
                     !fits_buffers(job);
   variant.split = find_split(job);
   if (variant.by_rows || variant.split) return;
