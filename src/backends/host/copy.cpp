@@ -20,13 +20,51 @@ bool has_long_simple_rows(const CopyJob& job, int64_t long_bytes) {
          (job.axes.size() == 1 || job.axes.back().length * job.dst_size >= long_bytes);
 }
 
+// The source's smallest step, in bytes.
+int64_t nearest_step(const CopyJob& job) {
+  int64_t nearest = 0;
+  for (const Axis& axis : job.axes)
+    if (axis.src != 0 && (nearest == 0 || std::abs(axis.src) < nearest))
+      nearest = std::abs(axis.src);
+  return nearest;
+}
+
+// Whether the rows are at least that long, and the source lies along them, stepped or flipped or
+// not.
+bool keeps_rows(const CopyJob& job, int64_t long_bytes) {
+  const Axis& row = job.axes.back();
+  return row.dst == job.dst_size && row.length * row.dst >= long_bytes &&
+         std::abs(row.src) <= nearest_step(job);
+}
+
+// `sources` counts the distinct elements that are read.
+void choose_traffic(CopyJob& job, int64_t count, int64_t sources, CopyOptions options) {
+  const int64_t touched = count * job.dst_size + sources * job.src_size;
+  const bool only_moves = !job.cast && has_simple_rows(job);
+  job.threads = threads_worth_using(only_moves ? touched : 2 * touched, options.max_threads);
+
+  // What a step skips takes room in the cache too.
+  const int64_t cached =
+      count * job.dst_size + sources * std::clamp(nearest_step(job), job.src_size, kLineBytes);
+  const Writes writes = keeps_rows(job, kLineBytes) ? Writes::InOrder : Writes::Scattered;
+  job.streaming = options.stores == Stores::Auto ? is_worth_streaming(cached, writes)
+                                                 : options.stores == Stores::Streaming;
+  job.prefetching =
+      job.streaming || (keeps_rows(job, kPageBytes / 4) ? is_worth_prefetching_in_order(cached)
+                                                        : is_worth_prefetching(touched));
+}
+
 bool suits_rows(const CopyJob& job, int64_t count) {
   // From memory, shorter rows gain from the blocks' prefetching, and from being joined into runs.
   if (has_long_simple_rows(job, job.streaming ? kPageBytes : 4 * kLineBytes)) return true;
+  // Large items that lie a window apart gain nothing from shuffles.
+  const Axis& row = job.axes.back();
+  if (!job.cast && !job.prefetching && job.src_size >= 8 && std::abs(row.src) >= kWindowBytes &&
+      keeps_rows(job, kPageBytes / 4))
+    return true;
 
   // In cycles: is the whole copy over before a plan for blocks would be ready?
   constexpr int64_t kPlanning = 2000;
-  const Axis& row = job.axes.back();
   const bool simple = has_simple_rows(job);
   const int64_t per_row = !simple ? (job.cast ? 60 : 25) : job.cast || row.src == 0 ? 20 : 3;
   return count < kPlanning * 16 && count / row.length * per_row + (simple ? 0 : count) < kPlanning;
@@ -81,13 +119,7 @@ void copy(const CopyTask& task, CopyOptions options) {
   }
   if (job.axes.empty()) job.axes.push_back({1, job.dst_size, job.src_size});
 
-  const int64_t touched = count * job.dst_size + distinct_sources * job.src_size;
-  const bool only_moves = !job.cast && has_simple_rows(job);
-  job.threads = threads_worth_using(only_moves ? touched : 2 * touched, options.max_threads);
-  const Writes writes = has_long_simple_rows(job, kPageBytes) ? Writes::InOrder : Writes::Scattered;
-  job.streaming = options.stores == Stores::Auto ? is_worth_streaming(touched, writes)
-                                                 : options.stores == Stores::Streaming;
-  job.prefetching = job.streaming || is_worth_prefetching(touched);
+  choose_traffic(job, count, distinct_sources, options);
   if (suits_rows(job, count)) return copy_by_rows(job);
   if (job.prefetching) {
     peel_to_line(job, &Axis::src);
