@@ -21,7 +21,9 @@ def cast(a, dtype):
 
 
 @pytest.mark.parametrize("source", ["float32", "float64"])
-@pytest.mark.parametrize("dtype", ["int32", "uint32", "int64", "uint64"])
+@pytest.mark.parametrize(
+    "dtype", ["int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64"]
+)
 def test_floats_truncate_and_saturate(source, dtype):
     powers = 2.0 ** np.arange(-1, 66)
     near = np.concat([powers + step for step in (-1.5, -1, -0.5, 0, 0.5, 1)]).astype(source)
