@@ -39,6 +39,21 @@ void stack_into(nb::handle batch, nb::handle samples) {
   operands.finish();
 }
 
+// Whether a list holds Arrays of one shape, type and device.
+bool are_alike(const nb::list& samples) {
+  const Array* first = nullptr;
+  for (const nb::handle sample : samples) {
+    const auto* object = find<ArrayObject>(sample);
+    if (!object) return false;
+    const Array& array = object->array;
+    if (!first) first = &array;
+    if (array.shape() != first->shape() || array.dtype != first->dtype ||
+        &array.device() != &first->device())
+      return false;
+  }
+  return true;
+}
+
 nb::object rotate(nb::handle x, nb::handle shift, nb::handle axis) {
   Operands operands;
   return operands.result(roll(operands.array(x), parse_dims(shift, "shift"), parse_axes(axis)));
@@ -90,6 +105,7 @@ void bind_joining(nb::module_& module) {
   module.def("unstack", take_apart, nb::arg(), nb::kw_only(), "axis"_a = 0,
              "A view for each index along an axis.");
   module.def("_stack_into", stack_into);
+  module.def("_are_alike", are_alike);
   module.def("roll", rotate, nb::arg(), "shift"_a, nb::kw_only(), "axis"_a = nb::none(),
              "The elements shifted along axes, with those that fall off coming back at the start.");
   module.def("tile", lay_tiles, nb::arg(), nb::arg(),

@@ -87,11 +87,9 @@ class _Collation:
         elif isinstance(first, Sequence):
             self._check_all(nodes, path, _is_sequence)
             keys = range(len(first))
-            for i, node in enumerate(nodes):
-                if len(node) != len(first):
-                    raise _mismatch(
-                        ValueError, i, path, f"has {len(node)} items", f"has {len(keys)}"
-                    )
+            if len(set(map(len, nodes))) > 1:
+                i, count = next((i, n) for i, n in enumerate(map(len, nodes)) if n != len(keys))
+                raise _mismatch(ValueError, i, path, f"has {count} items", f"has {len(keys)}")
             columns = zip(*nodes, strict=True)
         else:
             raise TypeError(
@@ -160,15 +158,17 @@ class _Collation:
     def _view(nodes: Sequence[Any], path: str) -> list[_core.Array]:
         arrays: list[_core.Array] = []
         number_types = {kind for kind in set(map(type, nodes)) if issubclass(kind, _NUMBER_TYPES)}
+
+        def view(node: Any) -> _core.Array:
+            return _core.asarray(node, device="cpu" if type(node) in number_types else None)
+
         try:
-            for node in nodes:
-                is_number = type(node) in number_types
-                arrays.append(
-                    _core.asarray(node, device="cpu") if is_number else _core.asarray(node)
-                )
+            arrays.extend(map(view if number_types else _core.asarray, nodes))
         except Exception as error:
             name_error(error, f"samples[{len(arrays)}]{path}")
             raise
+        if _core._are_alike(arrays):
+            return arrays
         shape, device = arrays[0].shape, arrays[0].device
         for i, array in enumerate(arrays):
             if array.shape != shape:
@@ -187,7 +187,7 @@ class _Collation:
             stacked = _core.permute_dims(stacked, order) if order else stacked
             return self._deliver(_core.asarray(stacked, dtype=cast, device=self._device, order="C"))
 
-        dtypes = {array.dtype for array in arrays}
+        dtypes = {first.dtype} if _core._are_alike(arrays) else {array.dtype for array in arrays}
         dtype = dtypes.pop() if len(dtypes) == 1 else _core.result_type(*dtypes)
         if cast is not None:
             # Refuses what every other cast does, such as to drop imaginary parts.
