@@ -20,8 +20,13 @@ MAY_INCLUDE = {
     "src/ops/": _CORE,
     "src/exchange/": ("ops/", *_CORE),
     "src/backends/host/": _CORE,
-    # Staging packs its blocks with the host's copy engine.
-    "src/backends/gpu/": ("backends/host/copy.h", *_DRIVER_TABLES, *_CORE),
+    # Staging packs its blocks with the host's copy engine, on the host's threads.
+    "src/backends/gpu/": (
+        "backends/host/copy.h",
+        "backends/host/thread_pool.h",
+        *_DRIVER_TABLES,
+        *_CORE,
+    ),
     "src/backends/": ("drivers/", *_CORE),
     "src/drivers/cuda/": (*_DRIVER_TABLES, *_CORE),
     # A plugin links nothing of ours, so it takes only declarations.
