@@ -23,7 +23,6 @@ import isthmus as ix
 MIDDLE_SIZES = [1024 * 4**power for power in range(7)]
 LARGE_SIZE = 64 * MB
 ALONE = "one thread"
-ROUNDS = 5
 
 
 @dataclass(frozen=True)
@@ -69,11 +68,13 @@ def contestants(workload: Workload, nbytes: int, seed: int) -> dict[str, Call]:
     return calls
 
 
-def take_turns(calls: Mapping[str, tuple[int, Call]], budget: float) -> dict[str, float]:
+def take_turns(
+    calls: Mapping[str, tuple[int, Call]], rounds: int, budget: float
+) -> dict[str, float]:
     """The best time of each call, with the number of threads that it names."""
     usual = ix.get_num_threads()
     seconds = dict.fromkeys(calls, math.inf)
-    for _ in range(ROUNDS):
+    for _ in range(rounds):
         for name, (threads, call) in calls.items():
             ix.set_num_threads(threads)
             time = harness.best_seconds(call, budget=budget, sample=0.0005)
@@ -82,16 +83,16 @@ def take_turns(calls: Mapping[str, tuple[int, Call]], budget: float) -> dict[str
     return seconds
 
 
-def time_middle_size(workload: Workload, nbytes: int, seed: int) -> dict[str, float]:
+def time_middle_size(workload: Workload, nbytes: int, seed: int, rounds: int) -> dict[str, float]:
     calls = contestants(workload, nbytes, seed)
     threaded = {name: (ix.get_num_threads(), call) for name, call in calls.items()}
     # torch's workers spin for a while after its call, so it is followed by one that needs one core.
-    return take_turns(threaded | {ALONE: (1, calls[OURS])}, budget=0.02)
+    return take_turns(threaded | {ALONE: (1, calls[OURS])}, rounds, budget=0.02)
 
 
-def time_threads(workload: Workload, counts: list[int], seed: int) -> dict[str, float]:
+def time_threads(workload: Workload, counts: list[int], seed: int, rounds: int) -> dict[str, float]:
     call = contestants(workload, LARGE_SIZE, seed)[OURS]
-    return take_turns({str(count): (count, call) for count in counts}, budget=0.03)
+    return take_turns({str(count): (count, call) for count in counts}, rounds, budget=0.03)
 
 
 def over_peer(seconds: Mapping[str, float]) -> float:
@@ -104,7 +105,10 @@ def size_name(nbytes: int) -> str:
 
 def main() -> None:
     parser = harness.argument_parser(__doc__, choices=("cpu",))
+    parser.add_argument("--rounds", type=int, default=5, help="more suit a machine that is shared")
     args = parser.parse_args()
+    if args.rounds < 1:
+        parser.error("--rounds must be at least 1")
     workloads = [workload for workload in WORKLOADS if re.search(args.rows, workload.name)]
     if not workloads:
         parser.error(f"no row's name matches {args.rows!r}")
@@ -113,7 +117,7 @@ def main() -> None:
     counts = sorted({min(2**power, most) for power in range(most.bit_length() + 1)})
 
     sizes = {
-        w.name: {size_name(n): time_middle_size(w, n, args.seed) for n in MIDDLE_SIZES}
+        w.name: {size_name(n): time_middle_size(w, n, args.seed, args.rounds) for n in MIDDLE_SIZES}
         for w in workloads
     }
     cells = [
@@ -122,7 +126,7 @@ def main() -> None:
     ]
     print(harness.format_table(["workload", *map(size_name, MIDDLE_SIZES)], cells), end="\n\n")
 
-    threads = {w.name: time_threads(w, counts, args.seed) for w in workloads}
+    threads = {w.name: time_threads(w, counts, args.seed, args.rounds) for w in workloads}
     cells = [
         [name, *(f"{row['1'] / time:.1f}" for time in row.values())]
         for name, row in threads.items()
