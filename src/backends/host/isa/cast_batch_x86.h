@@ -157,11 +157,13 @@ ISTHMUS_LOOP_INLINE void cast_batch(std::byte* __restrict dst, const std::byte* 
   for (int64_t i = 0; i < kBatch<To, From>; i += kStep) {
     const std::byte* in = src + i * sizeof(From);
     std::byte* out = dst + i * sizeof(To);
-    if constexpr (kSame<To, Float16>)
-      store(out, _mm256_cvtps_ph(eight_floats<To, From>(in), _MM_FROUND_TO_NEAREST_INT));
-    else
+    if constexpr (kSame<To, Float16>) {
+      const __m256 x = eight_floats<To, From>(in);
+      store(out, _mm256_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT));
+    } else {
       store_sixteen<UInt16>(out, eight_bfloat16s<From>(in),
                             eight_bfloat16s<From>(in + 8 * sizeof(From)));
+    }
   }
 }
 #else
