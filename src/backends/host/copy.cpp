@@ -1,6 +1,7 @@
 #include "backends/host/copy.h"
 
 #include "backends/host/copy_job.h"
+#include "backends/host/footprint.h"
 #include "backends/host/instruction_set.h"
 #include "backends/host/traffic.h"
 
@@ -20,47 +21,48 @@ bool has_long_simple_rows(const CopyJob& job, int64_t long_bytes) {
          (job.axes.size() == 1 || job.axes.back().length * job.dst_size >= long_bytes);
 }
 
-// The source's smallest step, in bytes.
-int64_t nearest_step(const CopyJob& job) {
-  int64_t nearest = 0;
-  for (const Axis& axis : job.axes)
-    if (axis.src != 0 && (nearest == 0 || std::abs(axis.src) < nearest))
-      nearest = std::abs(axis.src);
-  return nearest;
-}
+// How the source is walked, in bytes.
+struct Reading {
+  int64_t nearest_step;
+  // Of a row of dst, if the source lies along it, stepped or flipped or not. Else 0.
+  int64_t kept_row_bytes;
 
-// Whether the rows are at least that long, and the source lies along them, stepped or flipped or
-// not.
-bool keeps_rows(const CopyJob& job, int64_t long_bytes) {
+  bool keeps_long_rows() const { return kept_row_bytes >= kPageBytes / 4; }
+};
+
+Reading reading_of(const CopyJob& job) {
+  const AxisList<int> order = axes_by_stride(job.axes, &Axis::src);
+  const int64_t nearest = order.empty() ? 0 : std::abs(job.axes[order[0]].src);
   const Axis& row = job.axes.back();
-  return row.dst == job.dst_size && row.length * row.dst >= long_bytes &&
-         std::abs(row.src) <= nearest_step(job);
+  const bool keeps_rows = row.dst == job.dst_size && std::abs(row.src) <= nearest;
+  return {nearest, keeps_rows ? row.length * row.dst : 0};
 }
 
 // `sources` counts the distinct elements that are read.
-void choose_traffic(CopyJob& job, int64_t count, int64_t sources, CopyOptions options) {
+void choose_traffic(CopyJob& job, Reading reading, int64_t count, int64_t sources,
+                    CopyOptions options) {
   const int64_t touched = count * job.dst_size + sources * job.src_size;
   const bool only_moves = !job.cast && has_simple_rows(job);
   job.threads = threads_worth_using(only_moves ? touched : 2 * touched, options.max_threads);
 
   // What a step skips takes room in the cache too.
   const int64_t cached =
-      count * job.dst_size + sources * std::clamp(nearest_step(job), job.src_size, kLineBytes);
-  const Writes writes = keeps_rows(job, kLineBytes) ? Writes::InOrder : Writes::Scattered;
+      count * job.dst_size + sources * std::clamp(reading.nearest_step, job.src_size, kLineBytes);
+  const Writes writes = reading.kept_row_bytes >= kLineBytes ? Writes::InOrder : Writes::Scattered;
   job.streaming = options.stores == Stores::Auto ? is_worth_streaming(cached, writes)
                                                  : options.stores == Stores::Streaming;
   job.prefetching =
-      job.streaming || (keeps_rows(job, kPageBytes / 4) ? is_worth_prefetching_in_order(cached)
-                                                        : is_worth_prefetching(touched));
+      job.streaming || (reading.keeps_long_rows() ? is_worth_prefetching_in_order(cached)
+                                                  : is_worth_prefetching(touched));
 }
 
-bool suits_rows(const CopyJob& job, int64_t count) {
+bool suits_rows(const CopyJob& job, Reading reading, int64_t count) {
   // From memory, shorter rows gain from the blocks' prefetching, and from being joined into runs.
   if (has_long_simple_rows(job, job.streaming ? kPageBytes : 4 * kLineBytes)) return true;
   // Large items that lie a window apart gain nothing from shuffles.
   const Axis& row = job.axes.back();
   if (!job.cast && !job.prefetching && job.src_size >= 8 && std::abs(row.src) >= kWindowBytes &&
-      keeps_rows(job, kPageBytes / 4))
+      reading.keeps_long_rows())
     return true;
 
   // In cycles: is the whole copy over before a plan for blocks would be ready?
@@ -119,8 +121,9 @@ void copy(const CopyTask& task, CopyOptions options) {
   }
   if (job.axes.empty()) job.axes.push_back({1, job.dst_size, job.src_size});
 
-  choose_traffic(job, count, distinct_sources, options);
-  if (suits_rows(job, count)) return copy_by_rows(job);
+  const Reading reading = reading_of(job);
+  choose_traffic(job, reading, count, distinct_sources, options);
+  if (suits_rows(job, reading, count)) return copy_by_rows(job);
   if (job.prefetching) {
     peel_to_line(job, &Axis::src);
     peel_to_line(job, &Axis::dst);
