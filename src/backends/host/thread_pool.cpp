@@ -66,7 +66,7 @@ struct alignas(64) Desk {
   std::atomic<bool> has_worker{false};
 
   bool take_offer_of(Job* offered) {
-    return offered && offer.load(std::memory_order_relaxed) == offered &&
+    return offer.load(std::memory_order_relaxed) == offered &&
            offer.compare_exchange_strong(offered, nullptr);
   }
 };
@@ -116,7 +116,7 @@ class Pool {
     auto held = lock();
     if (job.seats > desks_in_use_) desks_in_use_ = job.seats;
     const auto is_free = [](const Desk& desk) { return desk.is_awake && !desk.job; };
-    // Workers read these two as soon as they have an offer, so they are settled first.
+    // A worker may read `next_index` as soon as it has an offer, so the offers are counted first.
     const int offers =
         std::min(job.seats, static_cast<int>(std::ranges::count_if(desks(), is_free)));
     job.next_index.store(1 + offers, std::memory_order_relaxed);
@@ -195,8 +195,8 @@ class Pool {
       ++sleeping_;
       seat_opened_.wait(held);
       --sleeping_;
+      desk.is_awake = true;
     }
-    desk.is_awake = true;
     if (open_seats_ == 0) return nullptr;
 
     Job* job = listed_;
