@@ -38,6 +38,11 @@ Reading reading_of(const CopyJob& job) {
   return {nearest, keeps_rows ? row.length * row.dst : 0};
 }
 
+Writes writes_of(const CopyJob& job, Reading reading) {
+  if (has_long_simple_rows(job, kPageBytes)) return Writes::InOrder;
+  return reading.kept_row_bytes >= kLineBytes ? Writes::InPieces : Writes::Scattered;
+}
+
 // `sources` counts the distinct elements that are read.
 void choose_traffic(CopyJob& job, Reading reading, int64_t count, int64_t sources,
                     CopyOptions options) {
@@ -48,9 +53,9 @@ void choose_traffic(CopyJob& job, Reading reading, int64_t count, int64_t source
   // What a step skips takes room in the cache too.
   const int64_t cached =
       count * job.dst_size + sources * std::clamp(reading.nearest_step, job.src_size, kLineBytes);
-  const Writes writes = reading.kept_row_bytes >= kLineBytes ? Writes::InOrder : Writes::Scattered;
-  job.streaming = options.stores == Stores::Auto ? is_worth_streaming(cached, writes)
-                                                 : options.stores == Stores::Streaming;
+  job.streaming = options.stores == Stores::Auto
+                      ? is_worth_streaming(cached, writes_of(job, reading))
+                      : options.stores == Stores::Streaming;
   job.prefetching =
       job.streaming || (reading.keeps_long_rows() ? is_worth_prefetching_in_order(cached)
                                                   : is_worth_prefetching(touched));

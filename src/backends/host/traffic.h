@@ -23,12 +23,12 @@ constexpr bool is_worth_prefetching(int64_t bytes_touched) {
 // The hardware keeps up with reads in order, unless they come from the memory itself.
 bool is_worth_prefetching_in_order(int64_t bytes_touched);
 
-// How the stores of a Task move through dst.
-enum class Writes { InOrder, Scattered };
+// How the stores of a Task move through dst. `InPieces` is in order too, but from short or stepped
+// rows, whose reads leave the hardware less to prefetch.
+enum class Writes { InOrder, InPieces, Scattered };
 
 // Past the last-level cache, a result would be evicted before its next use, and an ordinary store
-// would fetch each line only to overwrite it. Scattered stores wait for those fetches, so they
-// stream sooner.
+// would fetch each line only to overwrite it. Stores that wait for those fetches stream sooner.
 bool is_worth_streaming(int64_t bytes_touched, Writes writes);
 
 }  // namespace isthmus::host
