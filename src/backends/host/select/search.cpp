@@ -15,6 +15,10 @@ namespace isthmus::host {
 namespace {
 
 constexpr int64_t kBatch = 64;
+// In a table that stays in the cache there are no misses to overlap, and a few searches at a time,
+// in registers, keep the core busier.
+constexpr int64_t kCachedBytes = int64_t{256} << 10;
+constexpr int64_t kInRegisters = 8;
 
 // A little under half, or the probes of a length such as 2^20 would all fall in one set of the
 // cache.
@@ -44,13 +48,30 @@ void search_batch(const SearchTask& task, const T* values, int64_t* places, int6
     start = passes(least, next) ? next : start;
   }
 
-  std::fill_n(places, count, start);
-  for (; open > 1; open -= stride_within(open)) {
+  const auto advance = [&](T value, int64_t place, int64_t stride) {
+    return place + (stride & -static_cast<int64_t>(passes(value, place + stride)));
+  };
+  const bool is_cached = task.length * int64_t{sizeof(T)} <= kCachedBytes;
+  int64_t done = 0;
+  for (; is_cached && done + kInRegisters <= count; done += kInRegisters) {
+    std::array<int64_t, kInRegisters> few;
+#pragma GCC unroll 8
+    for (int64_t& place : few) place = start;
+    for (int64_t left = open; left > 1; left -= stride_within(left)) {
+#pragma GCC unroll 8
+      for (int64_t i = 0; i < kInRegisters; ++i)
+        few[i] = advance(values[done + i], few[i], stride_within(left));
+    }
+#pragma GCC unroll 8
+    for (int64_t i = 0; i < kInRegisters; ++i) places[done + i] = few[i];
+  }
+
+  std::fill(places + done, places + count, start);
+  for (; done < count && open > 1; open -= stride_within(open)) {
     const int64_t stride = stride_within(open);
     const std::byte* following = sorted + (stride_within(open - stride) - 1) * sizeof(T);
-    for (int64_t i = 0; i < count; ++i) {
-      const int64_t place = places[i];
-      places[i] = place + (stride & -static_cast<int64_t>(passes(values[i], place + stride)));
+    for (int64_t i = done; i < count; ++i) {
+      places[i] = advance(values[i], places[i], stride);
       __builtin_prefetch(following + places[i] * sizeof(T));
     }
   }
