@@ -27,8 +27,14 @@ void fill_row(const CopyJob& job, std::byte* dst, const std::byte* src, const Ax
 
 void cast_contiguous_row(const CopyJob& job, std::byte* dst, const std::byte* src, int64_t length) {
   if (!job.streaming) return job.cast(dst, src, length);
+  // The hardware's prefetching falls behind where more is read than written.
+  constexpr int64_t kAheadBytes = 2048;
+  int64_t fetched = kAheadBytes;
   write_row(*job.loops, dst, job.dst_size, length, kPieceBytes / job.dst_size, true,
             [&](std::byte* out, int64_t first, int64_t count) {
+              const int64_t wanted =
+                  std::min((first + count) * job.src_size + kAheadBytes, length * job.src_size);
+              for (; fetched < wanted; fetched += kLineBytes) __builtin_prefetch(src + fetched);
               job.cast(out, src + first * job.src_size, count);
             });
 }
