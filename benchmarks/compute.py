@@ -124,12 +124,8 @@ def measure(workload: Workload, tensors: dict[str, torch.Tensor], device: str) -
     calls = contestants(workload, operands, device)
     result = checked_result(workload, operands, calls[OURS])
     wait = harness.synchronizer(device)
-    # A shared host's bandwidth drifts, so there the libraries take turns.
-    rounds = [
-        [harness.best_seconds(call, synchronize=wait, budget=0.03) for call in calls.values()]
-        for _ in range(1 if device == "cuda" else 6)
-    ]
-    seconds = dict(zip(calls, map(min, zip(*rounds, strict=True)), strict=True))
+    rounds = 1 if device == "cuda" else 6  # a shared host's bandwidth drifts
+    seconds = harness.best_in_turns(calls, wait, rounds=rounds, budget=0.03)
     return Result(workload, sum(tensor.nbytes for tensor in [*operands, result]), seconds)
 
 

@@ -73,6 +73,17 @@ def best_seconds(
     return best
 
 
+def best_in_turns(
+    calls: Mapping[str, Call], synchronize: Call, *, rounds: int, budget: float
+) -> dict[str, float]:
+    """Each call's best time over some rounds, so that none is judged by one bad moment."""
+    seconds = dict.fromkeys(calls, math.inf)
+    for name, call in rounds * list(calls.items()):
+        latest = best_seconds(call, synchronize=synchronize, budget=budget)
+        seconds[name] = min(seconds[name], latest)
+    return seconds
+
+
 class Ceiling:
     """Bytes read and written per second by a plain large copy, with Isthmus's number of threads.
 

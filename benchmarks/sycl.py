@@ -36,18 +36,6 @@ SMALL_CALLS = {
 }
 
 
-def time_all(calls: dict[str, Call], wait: Call, budget: float) -> dict[str, float]:
-    """Two rounds, so that no contestant is judged by one bad moment."""
-    rounds = [
-        {
-            name: harness.best_seconds(call, synchronize=wait, budget=budget)
-            for name, call in calls.items()
-        }
-        for _ in range(2)
-    ]
-    return {name: min(times[name] for times in rounds) for name in calls}
-
-
 def check_same(name: str, results: Sequence[object]) -> None:
     first, *others = (ix.to(result, "numpy") for result in results)
     if not all(np.array_equal(first, other) for other in others):
@@ -65,7 +53,7 @@ def time_copy(case: Case, device: str, wait: Call, seed: int) -> dict[str, float
         dst = xp.asarray(blank, device=place)
         calls[name] = lambda xp=xp, dst=dst, src=src: xp.copyto(dst, src, casting="unsafe")
         results.append(dst)
-    seconds = time_all(calls, wait, budget=0.04)
+    seconds = harness.best_in_turns(calls, wait, rounds=2, budget=0.04)
     check_same(case.name, results)
     return seconds
 
@@ -90,7 +78,7 @@ def time_small_call(statement: str, device: str, wait: Call) -> dict[str, float]
         result = calls[name]()
         results.append(y if result is None else result)
     check_same(statement, results)
-    return time_all(calls, wait, budget=0.03)
+    return harness.best_in_turns(calls, wait, rounds=2, budget=0.03)
 
 
 def time_tensor_add(device: str, wait: Call) -> dict[str, float]:
@@ -101,7 +89,7 @@ def time_tensor_add(device: str, wait: Call) -> dict[str, float]:
         x = xp.arange(8, dtype="float32", device=place)
         calls[name] = lambda xp=xp, x=x: xp.add(x, x)
     check_same("tensor.add", [call() for call in calls.values()])
-    return time_all(calls, wait, budget=0.03)
+    return harness.best_in_turns(calls, wait, rounds=2, budget=0.03)
 
 
 def speedups(times: dict[str, dict[str, float]], name: str) -> dict[str, float]:
