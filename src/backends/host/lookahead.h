@@ -9,6 +9,10 @@
 
 namespace isthmus::host {
 
+// How far ahead of the loops a long run is prefetched. Much further, and its lines would leave the
+// first-level cache again.
+inline constexpr int64_t kAheadBytes = 2048;
+
 [[gnu::always_inline]] inline void prefetch_to_second_level(const std::byte* address) {
   __builtin_prefetch(address, 0, 2);
 }

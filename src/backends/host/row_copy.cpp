@@ -28,7 +28,6 @@ void fill_row(const CopyJob& job, std::byte* dst, const std::byte* src, const Ax
 void cast_contiguous_row(const CopyJob& job, std::byte* dst, const std::byte* src, int64_t length) {
   if (!job.streaming) return job.cast(dst, src, length);
   // The hardware's prefetching falls behind where more is read than written.
-  constexpr int64_t kAheadBytes = 2048;
   int64_t fetched = kAheadBytes;
   write_row(*job.loops, dst, job.dst_size, length, kPieceBytes / job.dst_size, true,
             [&](std::byte* out, int64_t first, int64_t count) {

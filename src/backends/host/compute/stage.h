@@ -10,10 +10,6 @@
 
 namespace isthmus::host {
 
-// How far ahead of the loops a long run is prefetched. Much further, and its lines would leave the
-// first-level cache again.
-inline constexpr int64_t kAheadBytes = 2048;
-
 inline int64_t elements_into_line(const std::byte* address, int64_t size) {
   return static_cast<int64_t>(reinterpret_cast<uintptr_t>(address) % kLineBytes) / size;
 }
