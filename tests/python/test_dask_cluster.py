@@ -4,7 +4,6 @@ import os
 import signal
 import subprocess
 import sys
-import time
 from functools import partial
 from pathlib import Path
 
@@ -131,17 +130,21 @@ def test_the_example_takes_an_address(client):
 
 
 def test_a_run_survives_a_killed_worker(client):
-    stored = ramp(8).persist()
+    # The survivor may do the whole rechunk, which holds the data three times over.
+    stored = ramp(8).astype("int32").persist()
     distributed.wait(stored)
-    holdings = client.has_what()
-    victim = max(holdings, key=lambda worker: len(holdings[worker]))
-    pid = client.run(os.getpid)[victim]
+    workers = {pid: worker for worker, pid in client.run(os.getpid).items()}
 
-    # The run cannot end before the kill, since its last step waits for it.
-    gate = distributed.Event(client=client)
+    # The victim dies while it waits in the run's last step. Any sooner, and Dask itself may fail a
+    # shuffle that loses a worker near its barrier.
+    arrivals, gate = distributed.Queue(client=client), distributed.Event(client=client)
     totals = stored.rechunk((-1, 512)).T.sum(axis=0)
-    running = client.compute(totals.map_blocks(lambda x: (gate.wait(), x)[1], meta=totals._meta))
-    time.sleep(0.1)
+    gated = totals.map_blocks(
+        lambda x: (arrivals.put(os.getpid()), gate.wait(), x)[-1], meta=totals._meta
+    )
+    running = client.compute(gated)
+    pid = arrivals.get(timeout=60)
+    victim = workers[pid]
     os.kill(pid, signal.SIGKILL)
     gate.set()
 
