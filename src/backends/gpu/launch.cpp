@@ -55,11 +55,11 @@ kernels::AxisList ArgumentWriter::end_list() {
   return list;
 }
 
-void ArgumentWriter::cover(const Dims& shape, const Operand& operand) {
+void ArgumentWriter::cover(const Dims& shape, const Operand& operand, int64_t unit_bytes) {
   int64_t reach = 1;
   for (int axis = 0; axis < shape.size(); ++axis)
     reach += (shape[axis] - 1) * std::abs(operand.strides[axis]);
-  wide_ |= reach * itemsize(operand.dtype) > kLargestNarrow;
+  wide_ |= reach * itemsize(operand.dtype) > kLargestNarrow * unit_bytes;
 }
 
 void ArgumentWriter::write_axes(std::byte* axes, bool wide) const {

@@ -58,7 +58,7 @@ struct Divider {
   Index shift, multiplier;
 };
 
-// A kernels::Axis before its index type is chosen. Strides are in bytes.
+// A kernels::Axis before its index type is chosen.
 struct Digit {
   int64_t count, step, last, to_stride, from_stride;
 
@@ -86,8 +86,8 @@ class ArgumentWriter {
   // The axes added since the last call.
   kernels::AxisList end_list();
 
-  // Offsets in the operands of `shape` must fit the index type.
-  void cover(const Dims& shape, const Operand& operand);
+  // Offsets in the operands of `shape`, counted in `unit_bytes`, must fit the index type.
+  void cover(const Dims& shape, const Operand& operand, int64_t unit_bytes = 1);
 
   template <class Header>
   void write(const Header& header, Launch& launch) const {

@@ -75,15 +75,18 @@ void lower_strided(const CopyTask& task, int64_t vector, Launch& launch) {
   ArgumentWriter writer;
   for (int axis = inner; axis >= 0; --axis) {
     const int64_t unit = axis == inner ? vector : 1;
-    writer.add(Digit::whole(task.shape[axis] / unit,
-                            unit * task.dst.strides[axis] * itemsize(task.dst.dtype),
-                            unit * task.src.strides[axis] * itemsize(task.src.dtype)));
+    writer.add(Digit::whole(task.shape[axis] / unit, unit * task.dst.strides[axis] / vector,
+                            unit * task.src.strides[axis] / vector));
   }
   const kernels::StridedHeader header{writer.end_list(),
                                       static_cast<int32_t>(task.shape[inner] % vector)};
   launch.key = {&kStrided, {task.dst.dtype, task.src.dtype}, numbers(vector)};
   launch.groups = divide_up(header.items.count, kItemsPerGroup);
-  writer.write_copy(header, task, launch);
+  launch.dst = task.dst.data;
+  launch.src = task.src.data;
+  for (const Operand* operand : {&task.dst, &task.src})
+    writer.cover(task.shape, *operand, vector * itemsize(operand->dtype));
+  writer.write(header, launch);
 }
 
 // The squares per tile along an axis: `most` if overlap then wastes little, else 1, else 0.

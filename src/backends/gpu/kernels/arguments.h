@@ -22,7 +22,7 @@ struct alignas(8) Axis {
   Index count;
   Index multiplier, shift;  // divide by `count`
   Index step, last;
-  Index to_stride, from_stride;  // in bytes
+  Index to_stride, from_stride;  // in bytes, unless the header says otherwise
 };
 
 // A stretch of Arguments::axes, the fastest first, and the product of their counts.
@@ -42,6 +42,7 @@ struct Arguments {
 };
 
 struct StridedHeader {
+  // Strides count vectors. Each item is located afresh, which takes far longer with 64-bit indices.
   AxisList items;
   Int32 tail;  // elements after the last whole vector of a contiguous copy
 };

@@ -83,7 +83,7 @@ ISTHMUS_INLINE Index quotient(Index index, Index multiplier, Index shift) {
   return (as_unsigned(high_product(index, multiplier)) + as_unsigned(index)) >> shift;
 }
 
-// The byte offsets of several points of a list of axes, given their flat indices.
+// The offsets of several points of a list of axes, given their flat indices.
 template <int kPoints, class Args, class Index>
 ISTHMUS_INLINE void locate(const Args& arguments, AxisList list,
                            typename Args::Index (&indices)[kPoints],

@@ -10,6 +10,8 @@ template <class To, class From, int kVector, class Args>
 ISTHMUS_INLINE void copy_strided(ISTHMUS_GLOBAL char* dst, ISTHMUS_GLOBAL const char* src,
                                  const Args& arguments, ISTHMUS_LOCAL char*) {
   using Index = typename Args::Index;
+  constexpr Int64 kToBytes = sizeof(To) * kVector;
+  constexpr Int64 kFromBytes = sizeof(From) * kVector;
   const StridedHeader header = arguments.header;
   const auto count = Index(header.items.count);
   const auto first = first_item<Index>();
@@ -22,21 +24,21 @@ ISTHMUS_INLINE void copy_strided(ISTHMUS_GLOBAL char* dst, ISTHMUS_GLOBAL const 
   locate(arguments, header.items, items, offsets);
 
   // Words stay unopened until all loads are under way, because opening one waits for it.
-  Word<sizeof(From) * kVector> words[kItemsPerThread];
+  Word<kFromBytes> words[kItemsPerThread];
 #pragma unroll
   for (int i = 0; i < kItemsPerThread; ++i)
-    words[i] = load<Word<sizeof(From) * kVector>>(src + offsets[i].from);
+    words[i] = load<Word<kFromBytes>>(src + offsets[i].from * kFromBytes);
 #pragma unroll
   for (int i = 0; i < kItemsPerThread; ++i) {
-    const auto values = bit_cast<Pack<From, kVector>, Word<sizeof(From) * kVector>>(words[i]);
+    const auto values = bit_cast<Pack<From, kVector>, Word<kFromBytes>>(words[i]);
     Pack<To, kVector> results;
 #pragma unroll
     for (int j = 0; j < kVector; ++j) results.at[j] = convert<To, From>(values.at[j]);
-    if (first + i * kGroupSize < count) store(dst + offsets[i].to, results);
+    if (first + i * kGroupSize < count) store(dst + offsets[i].to * kToBytes, results);
   }
 
   if (kVector > 1 && first < header.tail) {
-    const Index element = count * kVector + first;
+    const Int64 element = header.items.count * kVector + first;
     store(dst + element * sizeof(To), convert<To, From>(load<From>(src + element * sizeof(From))));
   }
 }
