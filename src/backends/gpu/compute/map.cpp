@@ -112,8 +112,9 @@ bool is_stencil(const MapTask& task) {
 void map_stencil(GpuQueue& queue, const MapTask& task, ProgramLaunch& launch) {
   launch.row_axis = launch.vector_axis - 1;
   int64_t longest = tuning::kStencilVectorBytes / itemsize(task.outputs[0].dtype);
-  const auto is_narrow = [](const Node& node) { return itemsize(node.dtype) < 4; };
-  if (std::ranges::all_of(task.expression.nodes, is_narrow)) {
+  const auto is_narrow = [](const Operand& operand) { return itemsize(operand.dtype) < 4; };
+  if (std::ranges::all_of(task.expression.inputs, is_narrow) &&
+      std::ranges::all_of(task.outputs, is_narrow)) {
     launch.most_copies *= 2;
     longest = tuning::kNarrowStencilVector;
   }
