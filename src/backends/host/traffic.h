@@ -8,11 +8,13 @@
 
 namespace isthmus::host {
 
-// Each thread must save more time than it takes to hand it the work.
+// Each thread must save more time than it takes to hand it the work. The first helper costs most.
 inline int threads_worth_using(int64_t bytes_touched, int max_threads) {
-  constexpr int64_t kBytesPerThread = int64_t{256} << 10;
-  const int64_t wanted = std::min<int64_t>(bytes_touched / kBytesPerThread, max_threads);
-  return wanted < 2 ? 1 : static_cast<int>(std::min<int64_t>(wanted, num_threads()));
+  constexpr int64_t kFewestSharedBytes = int64_t{512} << 10;
+  constexpr int64_t kBytesPerThread = int64_t{128} << 10;
+  if (bytes_touched < kFewestSharedBytes || max_threads < 2) return 1;
+  return static_cast<int>(
+      std::min<int64_t>(bytes_touched / kBytesPerThread, std::min(max_threads, num_threads())));
 }
 
 // Well past a core's second-level cache. Below that, the prefetches cost more than they save.
