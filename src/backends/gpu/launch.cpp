@@ -41,6 +41,17 @@ int64_t row_alignment(const Operand& operand, int inner_axis) {
   return int64_t{1} << std::countr_zero(bits);
 }
 
+int nearest_axis(const Dims& shape, const Operand& operand) {
+  int nearest = -1;
+  for (int axis = shape.size() - 1; axis >= 0; --axis) {
+    const int64_t distance = std::abs(operand.strides[axis]);
+    if (shape[axis] > 1 && distance > 0 &&
+        (nearest < 0 || distance < std::abs(operand.strides[nearest])))
+      nearest = axis;
+  }
+  return nearest;
+}
+
 void ArgumentWriter::add(const Digit& digit) {
   if (digit.count == 1) return;
   if (size_ == kernels::kMaxAxes<int64_t>)

@@ -43,6 +43,9 @@ Launch lower(const RampTask& task);
 // The largest power of two, up to a vector, that divides the address of every row's start.
 int64_t row_alignment(const Operand& operand, int inner_axis);
 
+// The axis along which an operand's elements lie nearest, or -1 if it has only one.
+int nearest_axis(const Dims& shape, const Operand& operand);
+
 // Kernels step a little past their last item and byte before they check.
 inline constexpr int64_t kLargestNarrow = INT32_MAX - (int64_t{1} << 16);
 

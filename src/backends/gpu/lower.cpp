@@ -54,6 +54,17 @@ int64_t vector_length(const CopyTask& task) {
   return has_contiguous_rows(task) && fits && aligned ? length : 1;
 }
 
+// Whether each item of the source has a sector to itself, and is read soon after its neighbours.
+bool reads_lone_items_together(const CopyTask& task) {
+  const int nearest = nearest_axis(task.shape, task.src);
+  if (nearest < 0 ||
+      std::abs(task.src.strides[nearest]) * itemsize(task.src.dtype) < kernels::kSectorBytes)
+    return false;
+  int64_t between = 1;
+  for (int axis = nearest + 1; axis < task.shape.size(); ++axis) between *= task.shape[axis];
+  return between <= tuning::kMostItemsBetweenNeighbours;
+}
+
 // Whether walking in the destination's order already uses memory well.
 bool streams_well(const CopyTask& task, int64_t vector) {
   const int inner = task.shape.size() - 1;
@@ -64,7 +75,7 @@ bool streams_well(const CopyTask& task, int64_t vector) {
   const auto is_farther = [&](int64_t stride) {
     return stride == 0 || std::abs(stride) >= std::abs(task.src.strides[inner]);
   };
-  if (inner == 0) return true;
+  if (inner == 0 || reads_lone_items_together(task)) return true;
   const bool dst_rows_join = task.dst.strides[inner - 1] == task.shape[inner];
   return std::ranges::all_of(task.src.strides, is_farther) &&
          task.shape[inner] * (dst_rows_join ? from : std::min(to, from)) >= tuning::kLongRowBytes;

@@ -13,6 +13,8 @@ inline constexpr int64_t kFewElements = 4096;
 inline constexpr int64_t kLongRowBytes = 64;
 // Items of this size need no vectors to keep enough bytes in flight.
 inline constexpr int64_t kLargeItemBytes = 8;
+// Items that share no sector need no tile, if at most so many are copied between two neighbours.
+inline constexpr int64_t kMostItemsBetweenNeighbours = 8;
 
 // Waiting for another queue costs more than a small launch, so blocks of up to this size collect in
 // a pool until one event serves several.

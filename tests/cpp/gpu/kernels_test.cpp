@@ -115,6 +115,15 @@ TEST_P(Kernels, TransposeLongMisalignedRows) {
   }
 }
 
+TEST_P(Kernels, ReadItemsThatShareNoSectorWithoutATile) {
+  for (const auto& [columns, family] : {std::pair(6, &gpu::kStrided), {60, &gpu::kTiled}}) {
+    const Dims shape{101, 9, columns};
+    View stepped = dense_view(Complex128, {101, 18, columns}, {0, 2, 1});
+    stepped.strides[1] *= 2;
+    EXPECT_TRUE(copies_by(*family, shape, dense_view(Complex128, shape), stepped));
+  }
+}
+
 TEST_P(Kernels, SplitAndInterleaveChannels) {
   const Dims stored{2, 3, 70, 90};
   const Dims shape{2, 3, 64, 80};
@@ -133,6 +142,16 @@ TEST_P(Kernels, WalkMoreAxesThanNarrowArgumentsHold) {
   Dims reversed;
   for (int axis = shape.size() - 1; axis >= 0; --axis) reversed.push_back(axis);
   EXPECT_TRUE(copies(shape, dense_view(UInt8, shape), dense_view(UInt8, shape, reversed)));
+}
+
+TEST(Lowering, KeepsNarrowIndicesWhileAStridedCopysVectorsFit) {
+  const auto is_wide = [](int64_t pitch) {
+    auto* block = reinterpret_cast<std::byte*>(uint64_t{1} << 40);
+    const CopyTask task{{2, 8192}, {block, Float16, {8192, 1}}, {block, Float32, {pitch, 1}}};
+    return gpu::lower(task).key.wide;
+  };
+  EXPECT_FALSE(is_wide(int64_t{1} << 32));
+  EXPECT_TRUE(is_wide(int64_t{1} << 33));
 }
 
 // Only the ends of the two rows are ever touched, so the memory between them costs nothing.

@@ -31,17 +31,6 @@ int64_t copies_allowed(const Expression& expression) {
 
 }  // namespace
 
-int nearest_axis(const Dims& shape, const Operand& operand) {
-  int nearest = -1;
-  for (int axis = shape.size() - 1; axis >= 0; --axis) {
-    const int64_t distance = std::abs(operand.strides[axis]);
-    if (shape[axis] > 1 && distance > 0 &&
-        (nearest < 0 || distance < std::abs(operand.strides[nearest])))
-      nearest = axis;
-  }
-  return nearest;
-}
-
 ProgramLaunch::ProgramLaunch(const Dims& shape, const Expression& expression,
                              std::span<const Operand> outputs)
     : vector_axis(shape.size() - 1),

@@ -109,7 +109,4 @@ inline int64_t element_address(const Operand& operand) {
   return reinterpret_cast<std::intptr_t>(operand.data) >> log2_of(itemsize(operand.dtype));
 }
 
-// The axis along which an operand's elements lie nearest, or -1 if it has only one.
-int nearest_axis(const Dims& shape, const Operand& operand);
-
 }  // namespace isthmus::gpu
