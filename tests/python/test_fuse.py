@@ -71,6 +71,17 @@ def test_division_of_narrow_types_is_correctly_rounded(device):
     np.testing.assert_array_equal(np.signbit(got[got == 0]), np.signbit(expected[got == 0]))
 
 
+@pytest.mark.parametrize("odd_one", [np.inf, 3e38, 1e-38])
+def test_division_of_narrow_types_notices_a_lone_extreme(device, odd_one):
+    x = np.zeros((80, 520), ml_dtypes.bfloat16)
+    x[np.arange(80), np.arange(80)] = odd_one
+    function = ix.fuse(lambda x: (x.astype("float32") / 0.3).astype("bfloat16"))
+    got = values(function(ix.asarray(x, device=device))).astype("float32")
+    with np.errstate(over="ignore"):
+        expected = (x.astype("float32") / 0.3).astype(x.dtype).astype("float32")
+    np.testing.assert_array_equal(got, expected)
+
+
 def test_results_keep_the_order_of_the_arguments():
     x = ix.asarray(floats(4, 5, 6)).transpose(2, 0, 1)
     assert ix.fuse(lambda x: x * 2)(x).strides == x.strides

@@ -17,6 +17,7 @@
 #define ISTHMUS_AFTER_KERNEL
 #define ISTHMUS_MATH(name) ::name
 #define ISTHMUS_NATIVE_FLOAT16
+#define ISTHMUS_CONVERTS_WORDS
 #define ISTHMUS_SUB_GROUP_SIZE 32
 #define ISTHMUS_MATCHES_LANES
 
@@ -91,6 +92,12 @@ ISTHMUS_INLINE void finish_copies() {
 #if __CUDA_ARCH__ >= 800
   asm volatile("cp.async.wait_all;" ::: "memory");
 #endif
+}
+
+// If it knew that the word is narrow, the compiler would choose a slower, 16-bit conversion.
+ISTHMUS_INLINE float word_to_float(Int32 word) {
+  asm("" : "+r"(word));
+  return float(word);
 }
 
 ISTHMUS_INLINE float native_widen(Float16 x) {

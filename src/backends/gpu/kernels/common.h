@@ -18,6 +18,7 @@
 //                            for all but NaNs
 //   ISTHMUS_FLOAT16_ARITHMETIC   with native_add, native_subtract and native_multiply of Float16s,
 //                            each correctly rounded
+//   ISTHMUS_CONVERTS_WORDS   with word_to_float(Int32), for integers of fewer bits
 //   ISTHMUS_SUB_GROUP_SIZE   with shuffle_word(word, thread): the word that `thread`, modulo that
 //                            size, passes. Every thread of a sub-group must make the call.
 //   ISTHMUS_MATCHES_LANES    for sub-groups of 32, with matching_lanes(byte): a bit for each thread

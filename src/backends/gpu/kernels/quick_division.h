@@ -22,19 +22,24 @@ class QuickDivision {
     are_divisors_tame_ &= (0x1p-60F <= divisor) & (divisor <= 0x1p60F);
     const UInt32 magnitude = bit_cast<UInt32, float>(dividend) * 2 - 1;  // zero wraps
     least_ = magnitude < least_ ? magnitude : least_;
-    zero_if_finite_ = math::fma<float>(quotient, 0, zero_if_finite_);
+    if (is_second_) products_ = math::fma<float>(first_, quotient, products_);
+    first_ = quotient;
+    is_second_ = !is_second_;
     return quotient;
   }
 
   ISTHMUS_INLINE bool was_exact() const {
-    return are_divisors_tame_ && zero_if_finite_ == 0 &&
-           least_ >= bit_cast<UInt32, float>(0x1p-60F) * 2;
+    const float total = is_second_ ? products_ + first_ : products_;
+    return are_divisors_tame_ && total * 0 == 0 && least_ >= bit_cast<UInt32, float>(0x1p-60F) * 2;
   }
 
  private:
   bool are_divisors_tame_ = true;
   UInt32 least_ = ~0U;  // of the dividends that are not zero
-  float zero_if_finite_ = 0;
+  // The quotients are watched in pairs, by a sum of products that is finite only if they all are.
+  float products_ = 0;
+  float first_ = 0;
+  bool is_second_ = false;
 };
 
 }  // namespace isthmus::kernels
