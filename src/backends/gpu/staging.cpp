@@ -68,18 +68,17 @@ StagingBlock::~StagingBlock() {
   queue_.gpu().staging_pool().give_back(block_, {{queue_.shared_from_this(), queue_.mark()}});
 }
 
-Stager::Stager(GpuQueue& queue, const Parcel& whole) : queue_(queue) {
-  const int64_t bytes = whole.wire_bytes();
-  if (bytes <= tuning::kSmallestChunkBytes) {
-    chunk_bytes_ = bytes;
-    only_block_.emplace(queue, bytes);
+Stager::Stager(GpuQueue& queue, const Parcel& whole) : queue_(queue), bytes_(whole.wire_bytes()) {
+  if (bytes_ <= tuning::kSmallestChunkBytes) {
+    chunk_bytes_ = bytes_;
+    only_block_.emplace(queue, bytes_);
     return;
   }
   const int64_t threads = std::min<int64_t>(host::num_threads(), tuning::kMostLanes);
-  const auto share =
-      std::bit_floor(static_cast<uint64_t>(bytes / (threads * tuning::kChunksPerLane)));
+  const int64_t chunks = std::min(threads * tuning::kChunksPerLane, tuning::kEnoughChunks);
+  const auto share = std::bit_floor(static_cast<uint64_t>(bytes_ / chunks));
   chunk_bytes_ = std::clamp<int64_t>(share, tuning::kSmallestChunkBytes, tuning::kChunkBytes);
-  const int64_t lanes = std::clamp<int64_t>(bytes / chunk_bytes_ / 2, 1, threads);
+  const int64_t lanes = std::clamp<int64_t>(bytes_ / chunk_bytes_ / 2, 1, threads);
   for (int64_t lane = 0; lane < lanes; ++lane)
     lanes_.push_back(std::make_unique<Lane>(queue, chunk_bytes_));
 }
@@ -90,10 +89,8 @@ void Stager::upload(const Parcel& parcel, std::byte* wire) {
     return queue_.copy_bytes(wire, only_block_->data(), parcel.wire_bytes());
   }
   const Parts chunks(parcel, chunk_bytes_);
-  // The device reads slowly from a core's own cache, where small chunks would stay, and fastest
-  // from the shared one, where full chunks end up.
   const host::CopyOptions options{
-      1, chunk_bytes_ == tuning::kChunkBytes ? host::Stores::Cached : host::Stores::Streaming};
+      1, bytes_ >= tuning::kCachedUploadBytes ? host::Stores::Cached : host::Stores::Streaming};
   Dealer dealer(chunks.count());
   dealer.run(lanes_, [&](Lane& lane) {
     while (const auto index = dealer.next()) {

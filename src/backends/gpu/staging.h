@@ -49,6 +49,7 @@ class Stager {
   };
 
   GpuQueue& queue_;
+  const int64_t bytes_;  // of the whole transfer
   int64_t chunk_bytes_;
   std::optional<StagingBlock> only_block_;  // if all fits in one chunk
   std::vector<std::unique_ptr<Lane>> lanes_;

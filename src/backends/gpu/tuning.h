@@ -105,10 +105,15 @@ inline constexpr int64_t kMoreCopiesForLines = 4;
 inline constexpr int64_t kMostHeldElements = 32;
 
 // A staged transfer's threads, and the bytes that each moves at a time.
-inline constexpr int64_t kMostLanes = 8;
+inline constexpr int64_t kMostLanes = 12;
 inline constexpr int64_t kChunkBytes = 2 << 20;
 inline constexpr int64_t kSmallestChunkBytes = 256 << 10;
 // With fewer, the start and the end of a transfer, when nothing overlaps, would weigh too much.
 inline constexpr int64_t kChunksPerLane = 4;
+// Each chunk costs calls that the lanes make in turn, so past this many, chunks grow instead.
+inline constexpr int64_t kEnoughChunks = 16;
+// The device reads slowly from a core's own cache, and fastest from the shared one. Chunks end up
+// there only in a long upload, so a shorter one streams its stores past both.
+inline constexpr int64_t kCachedUploadBytes = 96 << 20;
 
 }  // namespace isthmus::gpu::tuning
