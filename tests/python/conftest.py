@@ -24,6 +24,12 @@ if TEST_DRIVER.exists():
     ix._core._load_driver(str(TEST_DRIVER.resolve()))
 
 
+def pytest_itemcollected(item):
+    """`-k cuda` would miss the tests that take the fixture but do not say so in their names."""
+    if "cuda" in item.fixturenames or "cuda" in item.nodeid:
+        item.add_marker("nvidia")
+
+
 def pytest_terminal_summary(terminalreporter):
     """Each reason for a skip, once."""
     skipped = terminalreporter.stats.get("skipped", [])
