@@ -5,6 +5,7 @@ import math
 import ml_dtypes
 import numpy as np
 import pytest
+from emulation import skip_if_emulated
 
 import isthmus as ix
 
@@ -178,3 +179,15 @@ def test_a_large_copy_is_the_same_on_any_number_of_threads(dtype):
         got = np.zeros_like(expected)
         ix.copyto(got, source)
         assert_same(got, expected, f"{threads} threads")
+
+
+def test_a_cast_of_more_elements_than_32_bits_count(device):
+    """Into an existing array, since a new one is filled in parts."""
+    skip_if_emulated(device, "2 GB")
+    x = ix.zeros(2**31 + 2**20 + 5, dtype="uint8", device=device)
+    x[2**31 + 1] = x[-2] = 7
+    truths = ix.ones(x.shape, dtype="bool", device=device)
+    ix.copyto(truths, x, casting="unsafe")
+    assert ix.count_nonzero(truths).item() == 2
+    assert truths[2**31 + 1].item()
+    assert truths[-2].item()
