@@ -106,13 +106,14 @@ class ArgumentWriter {
     write_axes(launch.arguments + sizeof header, launch.key.wide);
   }
 
-  // The same, with a copy's operands.
+  // The same, with a copy's operands, whose strides count units of so many bytes.
   template <class Header>
-  void write_copy(const Header& header, const CopyTask& task, Launch& launch) {
+  void write_copy(const Header& header, const CopyTask& task, Launch& launch, int64_t to_unit = 1,
+                  int64_t from_unit = 1) {
     launch.dst = task.dst.data;
     launch.src = task.src.data;
-    cover(task.shape, task.dst);
-    cover(task.shape, task.src);
+    cover(task.shape, task.dst, to_unit);
+    cover(task.shape, task.src, from_unit);
     write(header, launch);
   }
 

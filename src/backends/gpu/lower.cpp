@@ -93,11 +93,8 @@ void lower_strided(const CopyTask& task, int64_t vector, Launch& launch) {
                                       static_cast<int32_t>(task.shape[inner] % vector)};
   launch.key = {&kStrided, {task.dst.dtype, task.src.dtype}, numbers(vector)};
   launch.groups = divide_up(header.items.count, kItemsPerGroup);
-  launch.dst = task.dst.data;
-  launch.src = task.src.data;
-  for (const Operand* operand : {&task.dst, &task.src})
-    writer.cover(task.shape, *operand, vector * itemsize(operand->dtype));
-  writer.write(header, launch);
+  writer.write_copy(header, task, launch, vector * itemsize(task.dst.dtype),
+                    vector * itemsize(task.src.dtype));
 }
 
 // The squares per tile along an axis: `most` if overlap then wastes little, else 1, else 0.
