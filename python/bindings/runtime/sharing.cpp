@@ -3,6 +3,7 @@
 #include "backends/gpu/runtime/shared_pages.h"
 #include "bindings/runtime/segment.h"
 #include "bindings/types/arguments.h"
+#include "core/platform/sharing.h"
 #include "core/runtime/registry.h"
 
 namespace isthmus::python {
@@ -95,6 +96,8 @@ void bind_sharing(nb::module_& module) {
   module.def("_find_shared",
              [](const nb::bytes& name) { return memory_of(find_segment(from_bytes(name))); });
   module.def("_open_shared", open_shared);
+  // Conda's builds of Python have no os.memfd_create.
+  module.def("_create_shared_pages", platform::create_shared_pages);
 }
 
 }  // namespace isthmus::python

@@ -11,7 +11,6 @@ import contextlib
 import fcntl
 import math
 import mmap
-import os
 import sys
 import threading
 from typing import Any
@@ -27,8 +26,7 @@ _MOST_IDLE_LOANS = 64
 
 class _Block:
     def __init__(self, capacity: int) -> None:
-        self._file = open(os.memfd_create("isthmus-batch"), "r+b", buffering=0)  # noqa: SIM115
-        self._file.truncate(capacity)
+        self._file = open(_core._create_shared_pages(capacity), "r+b", buffering=0)  # noqa: SIM115
         self.bytes = _core.asarray(mmap.mmap(self._file.fileno(), capacity))
         self.last_loan = 0
 
@@ -85,7 +83,7 @@ def shared_tensor(shape: tuple[int, ...], dtype: _core.DType) -> tuple[Any, _cor
     tensor = torch.empty(0, dtype=getattr(torch, dtype.name), device="cpu")
     nbytes = math.prod(shape) * dtype.itemsize
     if nbytes >= _SMALLEST_KEPT and torch.multiprocessing.get_sharing_strategy() != "file_system":
-        with contextlib.suppress(OSError):  # no /proc, or no locks
+        with contextlib.suppress(OSError, MemoryError):  # no /proc or locks, or no room to spare
             storage, memory = _POOL.lend(nbytes)
             return tensor.set_(storage, 0, shape), memory.view(dtype).reshape(shape)
     tensor.set_(load("isthmus._peers.torch").shared_storage(nbytes), 0, shape)

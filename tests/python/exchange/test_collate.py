@@ -197,6 +197,7 @@ def test_a_batch_is_reused_only_once_nothing_holds_it(torch, run_python):
     run_python("""
         import os, numpy as np, torch, isthmus as ix
 
+        vars(os).pop("memfd_create", None)  # as in conda's Python
         samples = [np.full(20_000, i, "int32") for i in range(120)]
         kept, files = {}, set()
         loader = torch.utils.data.DataLoader(
