@@ -5,6 +5,8 @@ Importing it imports no array library, and starts no driver and no thread.
 
 # Each name here without an underscore is public. `make format` writes this module's stub.
 # ruff: noqa: F401
+import sys as _sys
+
 from isthmus import _core, special
 from isthmus._bridge import bridge
 from isthmus._core import (
@@ -44,6 +46,9 @@ from isthmus._processes import share
 from isthmus._runtime.contexts import device_context, pinned, profile
 from isthmus._runtime.extensions import get_cmake_dir, get_include
 from isthmus._runtime.kernel import Kernel
+
+if not getattr(_sys, "_is_gil_enabled", lambda: True)():
+    raise ImportError("Isthmus needs the GIL. Run Python without PYTHON_GIL=0 or -X gil=0.")
 
 __version__ = "0.1.0"
 __array_api_version__ = _namespace.VERSIONS[-1]
