@@ -47,7 +47,7 @@ def test_a_legacy_capsule_cannot_carry_the_flag(a):
     assert not ix.asarray(OnlyLegacyDLPack(a)).flags.writable
     frozen = aligned(a)
     frozen.flags.writeable = False
-    assert not ix.shares_memory(jnp.from_dlpack(ix.asarray(frozen)), frozen)
+    assert not ix.shares_memory(np.from_dlpack(OnlyLegacyDLPack(ix.asarray(frozen))), frozen)
     with pytest.raises(ix.CopyRequiredError, match="read-only"):
         ix.asarray(frozen).__dlpack__(copy=False)
 

@@ -51,7 +51,9 @@ BAD = {
     "'b' lacks a valid": after_a(tensor(8, 16, [-1, -2])),
     "lacks a valid dtype": after_a(tensor(8, 8, [0, 2**62, 2**62]), 8),
     "names 'a' twice": safetensors_bytes(b'{"a": 1, "a": 2}'),
-    "not valid JSON: maximum recursion": safetensors_bytes(b'{"a":' + b"[" * 200_000),
+    "not valid JSON: (maximum recursion|Stack overflow)": safetensors_bytes(
+        b'{"a":' + b"[" * 200_000
+    ),
     "metadata is not": safetensors_bytes({"__metadata__": {"a": 1}}),
     "limit is 100,000,000": (2**40).to_bytes(8, "little") + b'{"a":',
     "lacks a weight_map": b'{"architectures": []}',

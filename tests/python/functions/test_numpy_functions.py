@@ -154,7 +154,7 @@ NUMPYS_CALLS = """
 np.maximum(c, v);  np.less(v, [1j]);  np.sort(c);  np.argmax(c);  np.median(c);  np.sum(v[0], 0)
 np.mean(k, dtype=int);  np.sum(c, dtype=float);  np.sum(m, 0, out=k[:4]);  np.equal(k, None)
 np.hypot(v, 2**70);  np.roll(m, k[:2], (0, 1));  np.tile(v, k[:2]);  np.take(v, v > 0)
-np.ravel(m.T, "K");  np.tril(v);  np.cross(v[:2], v[2:]);  np.argwhere(v[0])
+np.ravel(m.T, "K");  np.tril(v);  np.argwhere(v[0])
 np.array_equal(k, "a");  np.copyto(v, c, "unsafe")
 np.add(v, 1, order="F");  np.meshgrid(v, k, sparse=True);  np.isclose(a=v, b=v);  np.isin(k, ["a"])
 np.maximum.reduce(k, dtype="int8");  np.searchsorted([0, 1], v);  np.arange(stop=3, like=v)

@@ -52,14 +52,15 @@ def test_the_hosts_memory_is_what_the_cgroup_allows():
 
 def test_an_interrupt_stops_work_on_a_new_array_but_not_copyto(run_python):
     run_python("""
-        import signal
+        import signal, time
         import isthmus as ix
 
         def is_interrupted(work):
             signal.setitimer(signal.ITIMER_REAL, 0.01)
             try:
                 results.append(work())
-                signal.pause()
+                while True:
+                    time.sleep(0.01)
             except KeyboardInterrupt:
                 return not results
 
@@ -78,7 +79,7 @@ def test_an_interrupt_stops_work_on_a_new_array_but_not_copyto(run_python):
 
 def test_an_interrupt_leaves_out_wholly_written(run_python):
     run_python("""
-        import contextlib, signal
+        import contextlib, signal, time
         import isthmus as ix
         signal.signal(signal.SIGALRM, signal.default_int_handler)
         out = ix.zeros(2**30 + 2**20, dtype="uint8")  # past the first look for an interrupt
@@ -86,7 +87,8 @@ def test_an_interrupt_leaves_out_wholly_written(run_python):
         with contextlib.suppress(KeyboardInterrupt):
             signal.setitimer(signal.ITIMER_REAL, 0.02)
             ix.add(source, source, out=out)
-            signal.pause()
+            while True:
+                time.sleep(0.01)
         assert len(set(out[::2**20].tolist())) == 1
     """)
 
