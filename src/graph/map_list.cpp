@@ -82,21 +82,16 @@ bool MapList::try_add_map(int64_t size, const Expression& expression,
   if (expression.constants.size() > MapListTask::kMostConstants ||
       !takes(size, expression.inputs) || !takes(size, outputs))
     return false;
-  const auto for_each_range = [&](const auto& visit) {
-    for (const Operand& input : expression.inputs)
-      visit(Range{input.data, input.data + bytes_of(size, input), false});
-    for (const Operand& output : outputs)
-      visit(Range{output.data, output.data + bytes_of(size, output), true});
+  const auto meets = [&](const ByteRanges& ranges, std::span<const Operand> operands) {
+    return std::ranges::any_of(operands, [&](const Operand& each) {
+      return ranges.meets(each.data, bytes_of(size, each));
+    });
   };
-  bool must_follow = false;
-  for_each_range([&](const Range& own) {
-    for (const Range& other : ranges_)
-      must_follow |=
-          (own.is_written || other.is_written) && own.start < other.end && other.start < own.end;
-  });
-  if (must_follow) flush();
+  if (meets(written_, expression.inputs) || meets(written_, outputs) || meets(read_, outputs))
+    flush();
   add(size, expression, outputs, results);
-  for_each_range([&](const Range& own) { ranges_.push_back(own); });
+  for (const Operand& input : expression.inputs) read_.add(input.data, bytes_of(size, input));
+  for (const Operand& output : outputs) written_.add(output.data, bytes_of(size, output));
   return true;
 }
 
@@ -159,7 +154,8 @@ void MapList::flush() {
   columns_.clear();
   inputs_.clear();
   outputs_.clear();
-  ranges_.clear();
+  read_.clear();
+  written_.clear();
   held_.clear();
 }
 

@@ -5,6 +5,7 @@
 
 #include "core/runtime/array.h"
 #include "core/task/task.h"
+#include "graph/views/byte_ranges.h"
 
 namespace isthmus {
 
@@ -37,12 +38,6 @@ class MapList {
   // Fewer would not repay compiling another kernel.
   static constexpr size_t kFewestMembers = 4;
 
-  struct Range {
-    const std::byte* start;
-    const std::byte* end;
-    bool is_written;
-  };
-
   static bool is_allowed();
   bool try_add_map(int64_t size, const Expression& expression, std::span<const Operand> outputs,
                    std::span<const NodeId> results);
@@ -63,7 +58,8 @@ class MapList {
   std::vector<int64_t> columns_;
   std::vector<Operand> inputs_;
   std::vector<Operand> outputs_;
-  std::vector<Range> ranges_;
+  ByteRanges read_;
+  ByteRanges written_;
   std::vector<BufferPtr> held_;
 };
 

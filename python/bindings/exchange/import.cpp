@@ -194,8 +194,9 @@ Source import_any(nb::handle object, const ImportOptions& options) {
 }
 
 bool is_array(nb::handle object) {
-  if (PyObject_CheckBuffer(object.ptr()) || find<MemoryObject>(object)) return true;
+  if (peek(object) || PyObject_CheckBuffer(object.ptr()) || find<MemoryObject>(object)) return true;
   if (PyType_Check(object.ptr())) return false;
+  if (route_for(object)->form == Route::Tensor) return true;
   for (const char* name : {"__dlpack__", "__array__", "__arrow_c_array__",
                            "__arrow_c_device_array__", "__arrow_c_stream__", "__array_interface__",
                            "__cuda_array_interface__", "__sycl_usm_array_interface__"})

@@ -1,5 +1,7 @@
 #include "graph/fusion/script.h"
 
+#include <ranges>
+
 #include "core/task/interruptible.h"
 #include "graph/fusion/player.h"
 #include "graph/fusion/segment_plan.h"
@@ -15,16 +17,20 @@ constexpr int64_t kMostJoinedOnHost = 4096;
 }  // namespace
 
 int Script::place_of(const BufferPtr& buffer) {
-  for (const Existing& known : existing_)
+  const bool is_apart =
+      buffer->nbytes() > 0 && !existing_bytes_.meets(buffer->data(), buffer->nbytes());
+  const std::span<const Existing> near = is_apart ? std::span<Existing>() : existing_;
+  for (const Existing& known : near | std::views::reverse)
     if (known.buffer == buffer.get()) return known.place;
   Memory memory{.buffer = buffer,
                 .start = buffer->data(),
                 .bytes = buffer->nbytes(),
                 .kind = buffer->kind(),
                 .is_kept = true};
-  for (const Existing& known : existing_)
+  for (const Existing& known : near)
     if (ranges_meet(known.start, known.bytes, memory.start, memory.bytes))
       memory.is_aliased = memories[known.place].is_aliased = true;
+  existing_bytes_.add(memory.start, memory.bytes);
   existing_.push_back(
       {buffer.get(), memory.start, memory.bytes, static_cast<int>(memories.size())});
   unchecked_bytes_ += memory.bytes;
@@ -59,7 +65,8 @@ Step Script::step(int index) const {
 }
 
 bool Script::touches(std::span<const std::byte> bytes, Access access) const {
-  return std::ranges::any_of(existing_, [&](const Existing& known) {
+  if (!existing_bytes_.meets(bytes.data(), bytes.size())) return false;
+  return std::ranges::any_of(existing_ | std::views::reverse, [&](const Existing& known) {
     return ranges_meet(known.start, known.bytes, bytes.data(), bytes.size()) &&
            (access == Access::Write || memories[known.place].last_write >= 0);
   });
@@ -153,6 +160,7 @@ void Script::clear() {
   views.clear();
   constants.clear();
   existing_.clear();
+  existing_bytes_.clear();
   unchecked_bytes_ = 0;
   nodes_.clear();
   folds_.clear();

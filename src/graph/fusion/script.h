@@ -7,6 +7,7 @@
 
 #include "graph/fusion/recording.h"
 #include "graph/stored_task.h"
+#include "graph/views/byte_ranges.h"
 
 namespace isthmus::fusion {
 
@@ -30,6 +31,7 @@ struct Memory {
   UsmKind kind;
   int last_use = -1;
   int last_write = -1;
+  size_t number = 0;        // in the last segment that named it
   bool is_kept = false;     // it is seen after the Script has run
   bool is_aliased = false;  // it shares bytes with another
   bool is_misaligned = false;
@@ -117,6 +119,7 @@ class Script {
   void run_task(int index);
 
   std::vector<Existing> existing_;
+  ByteRanges existing_bytes_;
   size_t unchecked_bytes_ = 0;
   std::vector<Node> nodes_;
   std::vector<Fold> folds_;

@@ -23,7 +23,6 @@ class Segment {
       : script(owner), first_constant(owner.step(begin).first_constant), end_(end) {
     key.reserve(size_t{40} * (end - begin));
     named.reserve(size_t{2} * (end - begin) + 2);
-    numbers_.resize(script.memories.size(), -1);
     key.push_back(static_cast<int64_t>(reinterpret_cast<uintptr_t>(&script.queue->device()) >> 1));
     for (int index = begin; index < end; ++index) add_step(script.step(index));
   }
@@ -60,7 +59,9 @@ class Segment {
     std::memcpy(&key[start], step.nodes.data(), step.nodes.size_bytes());
     for (const View& view : step.views) add_view(view);
     writes_aliased_ |= script.memories[step.dst().memory].is_aliased;
-    is_irregular_ |= step.shape().product() > kMostPlannedElements;
+    // A device's launches return at once, so nothing need interrupt them.
+    is_irregular_ |=
+        step.shape().product() > kMostPlannedElements && script.queue->device().is_host();
     if (!step.fold) return;
     key.push_back(static_cast<int64_t>(step.fold->reduction));
     key.push_back(std::bit_cast<int64_t>(step.fold->divisor));
@@ -68,12 +69,18 @@ class Segment {
     add(step.fold->flags);
   }
 
+  bool is_named(int memory) const {
+    const size_t number = script.memories[memory].number;
+    return number < named.size() && named[number].memory == memory;
+  }
+
   void add_view(const View& view) {
     const Array& array = view.array;
     const bool is_index = view.memory == View::kIndex;
-    const bool is_new = !is_index && numbers_[view.memory] < 0;
-    if (is_new) numbers_[view.memory] = static_cast<int>(named.size());
-    const int64_t number = is_index ? -1 : numbers_[view.memory];
+    const bool is_new = !is_index && !is_named(view.memory);
+    if (is_new) script.memories[view.memory].number = named.size();
+    const int64_t number =
+        is_index ? -1 : static_cast<int64_t>(script.memories[view.memory].number);
     key.push_back(number << 16 | array.rank() << 8 | static_cast<int>(array.dtype));
     if (is_new) add_memory(view);
     key.push_back(is_index ? view.origin : array.data - named[number].anchor);
@@ -92,7 +99,6 @@ class Segment {
     is_irregular_ |= memory.is_misaligned;
   }
 
-  std::pmr::vector<int> numbers_{&arena_};  // of the Script's memories, among `named`
   int end_;
   int aliased_ = 0;
   bool writes_aliased_ = false;
