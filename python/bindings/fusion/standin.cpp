@@ -5,6 +5,7 @@
 #include "bindings/exchange/adoption.h"
 #include "bindings/exchange/import.h"
 #include "bindings/exchange/protocols/protocols.h"
+#include "bindings/exchange/protocols/tensors.h"
 #include "bindings/exchange/supply.h"
 #include "bindings/fusion/statement.h"
 #include "bindings/types/arguments.h"
@@ -162,6 +163,11 @@ nb::object Standin::adopt(PyTypeObject* dialect, nb::handle real, bool is_truste
   call.add_example(dialect, real);
   if (!source->array.device().is_host() && !Supplier::current())
     if (Supplier* supplier = supplier_for(real)) supplier->make_current();
+  // As after PyTorch's own operations. Holding a tensor until the GPU is done would keep each
+  // activation of a training step for as long as the host runs ahead.
+  if (Buffer& buffer = *source->array.buffer;
+      source->owner_stream && !buffer.is_host_accessible() && tensor_under(buffer).is_valid())
+    buffer.set_reused_on(*source->owner_stream);
   nb::object object = make(dialect, nb::object());
   standin(object.ptr()).real = real.inc_ref().ptr();
   hold(standin(object.ptr()), std::move(*source));

@@ -63,6 +63,7 @@ BufferPtr Buffer::from_supplier(Queue& queue, size_t bytes, const ArrayForm* for
   if (is_elsewhere) first_user.wait_for_native(supply->stream);
   auto buffer = std::make_shared<Buffer>(queue.device(), UsmKind::Device, supply->data, bytes);
   buffer->origin_ = Origin::Supplier;
+  buffer->set_reused_on(supply->stream);
   buffer->owner_ = {[](void* self) { delete static_cast<Supply*>(self); }, supply.release()};
   buffer->uses().note(first_user, first_user.mark(), Access::Write);
   return buffer;
@@ -82,18 +83,14 @@ BufferPtr Buffer::for_element(Device& host) {
 Buffer::~Buffer() {
   if (WriteObserver* watching = observer()) watching->detach();
   if (is_for_element() || is_promise()) return;
-  if (is_foreign()) {
-    constexpr size_t kSmallBytes = 1 << 20;
-    const bool may_linger = bytes_ <= kSmallBytes && !is_wanted_back_;
-    (may_linger ? release_with_others : release_after)(owner_, uses_.take_for_release());
-    return;
-  }
-  if (const Supply* own = supply()) {
+  if (is_foreign() || supply()) {
     std::vector<Use> uses = uses_.take_for_release();
     std::erase_if(uses, [&](const Use& use) {
-      return &use.queue->device() == &device_ && use.queue->native_handle() == own->stream;
+      return &use.queue->device() == &device_ && use.queue->native_handle() == reused_on_;
     });
-    release_after(owner_, std::move(uses));
+    constexpr size_t kSmallBytes = 1 << 20;
+    const bool may_linger = is_foreign() && bytes_ <= kSmallBytes && !is_wanted_back_;
+    (may_linger ? release_with_others : release_after)(owner_, std::move(uses));
     return;
   }
   ISTHMUS_TRACE("free {} bytes of {} memory on {} at {}", bytes_, kind(), device_, data());

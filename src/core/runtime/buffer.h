@@ -90,6 +90,9 @@ class Buffer {
   // For an owner that reuses the memory as soon as nothing views it, as JAX's donation does. Calls
   // then finish with the memory before they return.
   void set_wanted_back() { is_wanted_back_ = true; }
+  // For an owner whose next use of the memory follows all work on this stream. Its release then
+  // waits only for other streams.
+  void set_reused_on(NativeHandle stream) { reused_on_ = stream; }
   // Blocks until the host may make the access. A driver's memory may be absent in a forked child.
   // Raises if its values came from a bad index, unless the host is about to overwrite them all.
   void wait_for_host(Access access, bool overwrites = false) {
@@ -146,6 +149,7 @@ class Buffer {
   Allocation allocation_;
   size_t bytes_;
   Owner owner_;
+  std::optional<NativeHandle> reused_on_;
   UseLog uses_;
   std::atomic<int64_t> host_exports_{0};
   std::atomic<WriteObserver*> observer_{nullptr};

@@ -93,6 +93,29 @@ def test_an_array_that_shares_a_result_keeps_its_memory_and_its_order(torch):
         tensor.resize_(1 << 20)
 
 
+def test_a_fused_function_holds_no_tensor_while_the_gpu_lags(torch):
+    square = ix.fuse(lambda x: x * x)
+    x = torch.full((1 << 20,), 3.0, device="cuda", requires_grad=True)
+    for _ in range(2):  # the first compiles
+        x.grad = None
+        torch.cuda.synchronize()
+        before = torch.cuda.memory_allocated()
+        torch.cuda._sleep(200_000_000)
+        square(x + 1).sum().backward()
+        held = torch.cuda.memory_allocated() - before
+        torch.full_like(x, -1)  # in the memory of a temporary
+        assert x.grad.unique().tolist() == [8]
+    assert held == x.grad.nbytes
+
+
+def test_the_plan_of_a_fused_call_on_gigabytes_is_repeated(torch):
+    blend = ix.fuse(lambda x, share: x * share + 1)
+    x = torch.arange(3 << 27, dtype=torch.int32, device="cuda")
+    for share in range(4):
+        x = x.flip(0)
+        assert torch.equal(blend(x, share), x * share + 1)
+
+
 def test_tensors_that_share_a_transfer_can_be_saved(torch):
     tree = {"a": np.ones(3, "float32"), "b": np.arange(3)}
     file = io.BytesIO()
