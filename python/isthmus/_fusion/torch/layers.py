@@ -9,11 +9,12 @@ import torch
 from isthmus import _core, special
 from isthmus._core import Array
 from isthmus._fusion.gradients.derivatives import at_least, at_most, detached, ix
-from isthmus._fusion.gradients.tape import Rule
+from isthmus._fusion.gradients.tape import SPELLINGS, Rule
 from isthmus._fusion.torch.elementwise import relu
 from isthmus._fusion.torch.faces import OUR_TYPES, Face
 from isthmus._fusion.torch.operands import (
     FLOATS,
+    INT64,
     ORDERED,
     WIDE_FLOATS,
     array_of,
@@ -30,7 +31,6 @@ from isthmus._fusion.torch.operands import (
 )
 from isthmus._fusion.torch.reductions import vector_norm
 from isthmus._fusion.torch.taping import uncast
-from isthmus._fusion.torch.views import picked
 
 
 def _activation(function: Callable[..., Array]) -> Callable[..., Array]:
@@ -178,6 +178,12 @@ _softmax("softmax", lambda shifted, powers, total: powers / total)
 _softmax("log_softmax", lambda shifted, powers, total: shifted - _core.log(total))
 
 
+def _read_classes(classes: Array, ignored: int, count: int) -> tuple[Array, Array]:
+    """The index to pick, which for a negative class is out of range too; and whether it counts."""
+    is_counted = classes != ignored
+    return _core.where(is_counted, _core.where(classes < 0, count, classes), 0), is_counted
+
+
 def _losses(name: str, loss_of: Callable[[Array, Array], Array]) -> None:
     @records(f"nn.functional.{name}")
     def loss(
@@ -194,10 +200,12 @@ def _losses(name: str, loss_of: Callable[[Array, Array], Array]) -> None:
         require(weight is size_average is reduce is None and label_smoothing == 0)
         require(array.ndim == 2 and classes.shape == array.shape[:1] and type(classes) is Array)
         require(type(ignore_index) is int and reduction in ("none", "sum", "mean"))
-        index = _core.call_unrecorded(lambda: _core.where(classes == ignore_index, 0, classes))
-        is_counted = classes != ignore_index
-        # A cast that is still pending need not be stored to be picked from.
-        chosen = widened(cast(picked(uncast(array), index[:, None], 1), array.dtype))
+        require(classes.dtype is INT64 and classes.device == array.device and array.size > 0)
+        # In a call of its own, so that a cast that is still pending need not be stored.
+        given = classes, ignore_index, array.shape[1]
+        index, is_counted = _core.call_unrecorded(_core.call_fused, _read_classes, given, {}, None)
+        chosen = SPELLINGS["take_along_axis"](uncast(array), index[:, None], 1)
+        chosen = widened(cast(chosen, array.dtype))
         losses = _core.where(is_counted, loss_of(widened(array), chosen)[:, 0], 0)
         if reduction == "mean":
             losses = _core.sum(losses) / _core.sum(is_counted.astype(losses.dtype))

@@ -249,7 +249,7 @@ def _getitem(x: Any, key: Any) -> Any:
     return in_c_order(SPELLINGS["__getitem__"](array, items) if is_taped else array[items])
 
 
-def picked(array: Array, index: Array, axis: int) -> Any:
+def _picked(array: Array, index: Array, axis: int) -> Any:
     """take_along_axis, where a negative index is an error too."""
     require(index.dtype is INT64 and index.device == array.device and array.size > 0)
 
@@ -267,7 +267,7 @@ def _gather(x: Any, dim: int, index: Any) -> Any:
     axis = axis_of(dim, array.ndim)
     pairs = enumerate(zip(array.shape, indices.shape, strict=True))
     require(all(i == axis or own == other for i, (own, other) in pairs))
-    return in_c_order(picked(array, indices, axis))
+    return in_c_order(_picked(array, indices, axis))
 
 
 @records("Tensor.__setitem__")
