@@ -2,6 +2,7 @@
 
 #include "core/types/error.h"
 #include "graph/copy.h"
+#include "graph/float_errors.h"
 #include "graph/views/axes.h"
 
 namespace isthmus {
@@ -201,6 +202,23 @@ Term Formula::apply(Operation operation, std::span<const Term> terms) {
   return result;
 }
 
+// A GPU's pow asks for each element which exponent it has. These give the bits of the host's, which
+// asks once.
+std::optional<Term> Formula::small_power(Term base, double power, DType dtype) {
+  const auto is_on_host = [](const Array& array) { return array.device().is_host(); };
+  if ((power != 3 && power != -1 && power != 0.5) || kind(dtype) == DTypeKind::Complex ||
+      (power == 3 && !is_integer(dtype) && itemsize(dtype) > 2) || FloatErrorWatch::current() ||
+      std::ranges::all_of(arrays_, is_on_host))
+    return std::nullopt;
+  const Term x = cast(cast(base, dtype), arithmetic_type(dtype));
+  if (power == 3) return cast(apply(Operation::Multiply, apply(Operation::Square, x), x), dtype);
+  if (power == -1) return cast(apply(Operation::Reciprocal, x), dtype);
+  const Term size = apply(Operation::Abs, x);
+  const Term root =
+      apply(Operation::Sqrt, apply(Operation::Add, x, constant(Scalar(0.0).cast(x.dtype))));
+  return cast(apply(Operation::Where, apply(Operation::IsInf, x), size, root), dtype);
+}
+
 Term Formula::promote_and_apply(Operation operation, std::span<const Term> terms) {
   const OperationInfo& row = info(operation);
   if (row.promotion == Promotion::Comparison)
@@ -215,6 +233,8 @@ Term Formula::promote_and_apply(Operation operation, std::span<const Term> terms
     if (is_integer(dtype) && power.real() < 0)
       fail(ValueError, "an integer to the power {} is no integer. Cast it to a float first.",
            power.real());
+    if (power.imag() == 0)
+      if (const auto short_cut = small_power(terms[0], power.real(), dtype)) return *short_cut;
   }
 
   // Each step rounds to a half as it would alone, so a long Formula gives what its steps would.

@@ -107,6 +107,7 @@ class Formula {
   Term cast_constant(Term term, DType dtype);
   Term add_application(Operation operation, std::span<const Term> terms);
   Term promote_and_apply(Operation operation, std::span<const Term> terms);
+  std::optional<Term> small_power(Term base, double power, DType dtype);
   std::optional<Term> compare_integers(Operation operation, Term left, Term right);
 
   std::byte room_[8192];  // so that a short Formula allocates nothing
