@@ -148,6 +148,7 @@ void run_group(unsigned size) {
     unfinished = false;
     for (unsigned first = 0; first < size; first += EmulatedThread::kSubGroupSize)
       unfinished |= run_sub_group(first);
+    refuse_repeated_copies();
   }
 }
 
@@ -192,7 +193,6 @@ void run(const Call& call) {
     std::fill(first, last, kPoison);
     group.thread = {index, 0, first, yield, exchange, note_copy};
     run_group(call.group_size);
-    refuse_repeated_copies();
   }
   std::fill(first, last, kPoison);
   if (static_cast<size_t>(std::ranges::count(local, kPoison)) != local.size())

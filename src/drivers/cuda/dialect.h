@@ -21,6 +21,7 @@
 #define ISTHMUS_SUB_GROUP_SIZE 32
 #define ISTHMUS_MATCHES_LANES
 #define ISTHMUS_OWN_ATOMICS
+#define ISTHMUS_STREAMS
 
 namespace isthmus::kernels {
 
@@ -131,6 +132,20 @@ ISTHMUS_INLINE BFloat16 native_narrow_to_bfloat16(float x) {
   BFloat16 result;
   asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(result.bits) : "f"(x));
   return result;
+}
+#endif
+
+#if __CUDA_ARCH__ >= 890
+#define ISTHMUS_NATIVE_FLOAT8
+
+template <class To>
+ISTHMUS_INLINE UInt32 native_saturate_to_float8(float x) {
+  UInt16 pair;
+  if constexpr (kSame<To, Float8E4M3>)
+    asm("cvt.rn.satfinite.e4m3x2.f32 %0, %1, %1;" : "=h"(pair) : "f"(x));
+  else
+    asm("cvt.rn.satfinite.e5m2x2.f32 %0, %1, %1;" : "=h"(pair) : "f"(x));
+  return pair;
 }
 #endif
 

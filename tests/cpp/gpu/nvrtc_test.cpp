@@ -40,7 +40,9 @@ TEST_F(Nvrtc, CompilesEveryFamily) {
       {&kStrided, {Bool, Float16}, {8}},
       {&kTiled, {Float32, UInt8}, {4, 16, 0}},
       {&kTiled, {BFloat16, Int16}, {1, 2, 1}, true},
-      {&kTiled, {UInt64, Float64}, {1, 8, 1}},
+      {&kTiled, {UInt64, Float64}, {1, 8, 1, 1}},
+      {&kStrided, {Float8E4M3, BFloat16}, {8}},
+      {&kStrided, {Float8E5M2, Float16}, {1}},
       {&kTranspose, {UInt8}, {1, 1}},
       {&kTranspose, {UInt16}, {2, 1}, true},
       {&kTranspose, {UInt32}, {2, 2}},
@@ -159,6 +161,7 @@ TEST_F(Nvrtc, CompilesEveryPatternAndReducer) {
   check(kReduce, {2, 2, kAlong}, false, reducing(Deviation, Float64, Float64));
   check(kScan, {4, 4, kAlong}, false, reducing(Sum, Float32, BFloat16));
   check(kScan, {2, 4, kAcross}, true, reducing(Product, Int64, Int64));
+  check(kLongScan, {4, 4, 0}, false, reducing(Sum, Float32, BFloat16));
   check(kScan, {1, 1, kAlong}, false, reducing(LogSumExp, Float32, Float32));
 }
 

@@ -135,6 +135,30 @@ def test_transposition_at_the_edges_of_tiles(device, shape, dtype):
     assert_same(ix.asarray(transposed, order="C", dtype="complex64"), matrix.T.astype("complex64"))
 
 
+def test_halves_in_rows_that_split_sectors(device):
+    data = np.random.default_rng(0).integers(-999, 999, (2501, 131), "int16")
+    assert_same(ix.asarray(data, device=device).T.copy(), data.T)
+
+
+@pytest.mark.parametrize("shape", [(2,) * 22, (3,) * 14, (5, 7, 3) * 3 + (5,)], ids=len)
+def test_thousands_of_tiles_of_many_axes(device, shape):
+    axes = np.random.default_rng(0).permutation(len(shape)).tolist()
+    data = np.arange(math.prod(shape)).astype("complex128").reshape(shape)
+    got = ix.permute_dims(ix.asarray(data, device=device), axes).copy()
+    assert_same(got, data.transpose(axes))
+
+
+@pytest.mark.parametrize("source", ["float16", "bfloat16", "float32"])
+@pytest.mark.parametrize("dtype", ["float8_e4m3fn", "float8_e5m2"])
+def test_casts_to_float8_have_the_hosts_bits(gpu, source, dtype):
+    bits = ix.arange(-(2**15), 2**15, dtype="int16")
+    if source == "float32":  # every tie, and its two neighbours
+        bits = (bits.astype("int32") << 16) + ix.asarray([[-1], [0], [1]], dtype="int32")
+    x = bits.view(source)
+    expected = ix.to(x.astype(dtype).view("uint8"), "numpy")
+    assert_same(x.to_device(gpu).astype(dtype).view("uint8"), expected)
+
+
 @pytest.mark.parametrize("dtype", ["uint8", "float16", "float32"])
 def test_flipped_cropped_photos_to_planes(device, dtype):
     photos = np.random.default_rng(0).integers(0, 256, (3, 45, 131, 3), dtype="uint8")

@@ -69,6 +69,21 @@ def test_random_layouts(device, seed):
         check_sum(device, rng, "float32", shape, *layouts, int(rng.integers(len(shape))))
 
 
+def test_a_line_of_thousands_of_tiles_in_place(device):
+    data = np.random.default_rng(0).integers(-(2**40), 2**40, 2100 * 2048 + 5)
+    x = ix.asarray(data, device=device, copy=True)
+    assert_equal(ix.cumulative_sum(x, out=x), np.cumsum(data))
+
+
+def test_a_long_line_is_rounded_alike_every_time(device):
+    data = np.random.default_rng(0).normal(size=(2, by_speed(device, 200_001, 5_000_001)))
+    x = ix.asarray(data, dtype="float32", device=device)
+    first = values(ix.cumulative_sum(x, axis=1))
+    np.testing.assert_allclose(first, np.cumsum(values(x), 1, "float64"), atol=0.01)
+    for _ in range(by_speed(device, 1, 10)):
+        assert_equal(ix.cumulative_sum(x, axis=1), first)
+
+
 def test_products_wrap(device):
     for case in by_speed(device, ["rows"], CASES):
         shape, layout, _, axis = CASES[case]

@@ -193,10 +193,12 @@ class TileLayout {
         table_bytes + tile_bytes_ > kMostLocalBytes)
       return false;
 
+    const bool takes_two =
+        shape_.rank >= tuning::kManyTileAxes && header.tiles.count >= 2 * tuning::kFewestTileGroups;
     launch.key = {&kTiled,
                   {shape_.task.dst.dtype, shape_.task.src.dtype},
-                  numbers(shape_.vector, granule_, header.trim.run > 0)};
-    launch.groups = header.tiles.count;
+                  numbers(shape_.vector, granule_, header.trim.run > 0, takes_two)};
+    launch.groups = divide_up(header.tiles.count, takes_two ? 2 : 1);
     launch.local_bytes = table_bytes + tile_bytes_;
     axes.write_copy(header, shape_.task, launch);
     launch.src = lowest_source();

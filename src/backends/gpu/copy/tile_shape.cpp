@@ -92,7 +92,9 @@ void TileShape::choose_extents() {
   const int64_t read_size = from_size * (step <= kLargestReadStep ? step : 1);
   const int64_t kept_size = from_size < kBankBytes ? read_size : from_size;
   const int64_t ratio = from_size < kBankBytes ? tuning::kNarrowRunRatio : 1;
-  const int64_t most = std::min(tuning::kTileBytes / kept_size, 2 * tuning::kTileBytes / to_size);
+  const int64_t bytes =
+      rank < tuning::kManyTileAxes ? tuning::kTileBytes : tuning::kManyAxesTileBytes;
+  const int64_t most = std::min(bytes / kept_size, 2 * bytes / to_size);
   volume_ = extents.product();
   for (bool grew = true; grew;) {
     Run first = run_along(dst_order);
@@ -107,7 +109,7 @@ void TileShape::choose_extents() {
 void TileShape::choose_overlap() {
   const auto [elements, axis] = run_along(dst_order);
   const int64_t bytes = elements * to_size;
-  if (axis < 0 || from_size < kBankBytes || bytes < tuning::kShortestTrimmedBytes ||
+  if (axis < 0 || from_size == 1 || bytes < tuning::kShortestTrimmedBytes ||
       bytes > tuning::kLongestTrimmedBytes || elements > kGroupSize * vector ||
       task.shape[axis] < tuning::kFewestTrimmedTiles * extents[axis])
     return;

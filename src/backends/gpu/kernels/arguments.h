@@ -60,7 +60,7 @@ constexpr int kSectorBytes = 32;
 // destination's rows, and write only whole sectors, except at the two ends of a row.
 struct Trim {
   Int32 run;            // a tile's elements along a row
-  Int32 tiles_per_row;  // a group has tile (group_index / tiles_apart) % tiles_per_row of its row
+  Int32 tiles_per_row;  // tile n is number (n / tiles_apart) % tiles_per_row of its row
   Int32 tiles_apart;
 };
 

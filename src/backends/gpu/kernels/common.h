@@ -17,9 +17,13 @@
 //   ISTHMUS_NATIVE_FLOAT16   with native_widen and native_narrow, which must equal widen and narrow
 //                            for all but NaNs
 //   ISTHMUS_NATIVE_BFLOAT16  with native_narrow_to_bfloat16, likewise
+//   ISTHMUS_NATIVE_FLOAT8    with native_saturate_to_float8<To>(float), whose low seven bits are
+//   the
+//                            nearest finite magnitude, or all ones for a NaN
 //   ISTHMUS_FLOAT16_ARITHMETIC   with native_add, native_subtract and native_multiply of Float16s,
 //                            each correctly rounded
 //   ISTHMUS_CONVERTS_WORDS   with word_to_float(Int32), for integers of fewer bits
+//   ISTHMUS_STREAMS          with CUDA's __ldcs and __stcs
 //   ISTHMUS_OWN_ATOMICS      with the four atomics below, if its compiler lacks Clang's builtins
 //   ISTHMUS_SUB_GROUP_SIZE   with shuffle_word(word, thread): the word that `thread`, modulo that
 //                            size, passes. Every thread of a sub-group must make the call.
@@ -61,6 +65,23 @@ ISTHMUS_INLINE T load(ISTHMUS_GLOBAL const char* address) {
 template <class T>
 ISTHMUS_INLINE void store(ISTHMUS_GLOBAL char* address, T value) {
   *(ISTHMUS_GLOBAL Word<sizeof(T)>*)address = bit_cast<Word<sizeof(T)>>(value);
+}
+
+// For a Word that the cache may then drop first.
+template <class T>
+ISTHMUS_INLINE T load_last(ISTHMUS_GLOBAL const char* address) {
+#ifdef ISTHMUS_STREAMS
+  if constexpr (kSame<T, Word16> || kSame<T, Word8>) return __ldcs((const T*)address);
+#endif
+  return load<T>(address);
+}
+
+template <class T>
+ISTHMUS_INLINE void store_last(ISTHMUS_GLOBAL char* address, T word) {
+#ifdef ISTHMUS_STREAMS
+  if constexpr (kSame<T, Word16> || kSame<T, Word8>) return __stcs((T*)address, word);
+#endif
+  store<T>(address, word);
 }
 
 template <class T>
@@ -144,12 +165,25 @@ ISTHMUS_INLINE Index first_item() {
   return Index(group_index()) * (kGroupSize * kItemsPerThread) + Index(thread_index());
 }
 
-// `cast`, bit for bit, through the device's own float16 instructions where it has them.
+// `cast`, bit for bit, through the device's own instructions for small floats where it has them.
 template <class To, class From>
 ISTHMUS_INLINE To convert(From x) {
+  [[maybe_unused]] constexpr bool kRoundsTwice = kSame<From, double> || kSame<From, Complex128>;
+#ifdef ISTHMUS_NATIVE_FLOAT8
+  if constexpr ((kSame<To, Float8E4M3> || kSame<To, Float8E5M2>) && !kSame<To, From>) {
+    const float wide = convert<float, From>(x);
+    const auto bits = bit_cast<UInt32>(wide);
+    UInt32 magnitude = native_saturate_to_float8<To>(wide);
+    if constexpr (kSame<To, Float8E5M2>) {
+      constexpr UInt32 kRoundsToInfinity = 0x47700000;
+      if ((bits & 0x7fffffff) >= kRoundsToInfinity)
+        magnitude = wide == wide ? 0x7c : 0x7e | bits >> 21;
+    }
+    return {UInt8((magnitude & 0x7f) | (bits >> 24 & 0x80))};
+  } else
+#endif
 #ifdef ISTHMUS_NATIVE_FLOAT16
-  constexpr bool kRoundsTwice = kSame<From, double> || kSame<From, Complex128>;
-  if constexpr (kSame<From, Float16> && !kSame<To, Float16>) {
+      if constexpr (kSame<From, Float16> && !kSame<To, Float16>) {
     const float wide = native_widen(x);
     const UInt32 nan = (UInt32(x.bits & 0x8000) << 16) | 0x7fc00000U | (UInt32(x.bits) << 13);
     return cast<To>(wide == wide ? wide : bit_cast<float>(nan));

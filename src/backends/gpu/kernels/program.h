@@ -30,6 +30,14 @@ using Points = Vec<Point<typename Args::Index, Args::kChannels>, kCount>;
 template <class Args, int kCount>
 using Indices = Vec<typename Args::Index, kCount>;
 
+// Points whose memory the kernel will not use again, so that the cache may drop it first.
+template <class AnyPoints>
+struct LastUse : AnyPoints {};
+template <class AnyPoints>
+constexpr bool kIsLastUse = false;
+template <class AnyPoints>
+constexpr bool kIsLastUse<LastUse<AnyPoints>> = true;
+
 // Adds to each point the offsets of a flat index into a list of axes.
 template <class Args, class AnyPoints, class AnyIndices>
 ISTHMUS_INLINE void advance(const Args& arguments, AxisList list, AnyIndices indices,
@@ -166,7 +174,10 @@ struct Reader {
     for (int item = kFirst; item < kEnd; ++item) {
       const Point<Index, Args::kChannels> point = points.at[item];
       const Index offset = point.at[kChannel];
-      if constexpr (kPattern == Pattern::Aligned || kPattern == Pattern::Same) {
+      if constexpr (kPattern == Pattern::Aligned && kIsLastUse<AnyPoints>) {
+        words[item][0] =
+            point.is_empty() ? Word<kBytes>{} : load_last<Word<kBytes>>(address_of(offset));
+      } else if constexpr (kPattern == Pattern::Aligned || kPattern == Pattern::Same) {
         words[item][0] = load_if(!point.is_empty(), address_of(offset));
       } else if constexpr (kPattern == Pattern::Shifted) {
         const auto shift = shifts[item] = Int32(UInt64(address_of(offset)) % kBytes);
@@ -230,14 +241,19 @@ struct Writer {
   ISTHMUS_GLOBAL char* data;
   Vec<T, kVector> values[kItems];
 
-  template <class Args, class AnyPoint>
+  template <bool kIsLast = false, class Args, class AnyPoint>
   ISTHMUS_INLINE void write_item(const Args& arguments, AnyPoint point, int item) {
     ISTHMUS_GLOBAL char* start = data + point.at[kChannel] * Int64(sizeof(T));
     if (kPattern == Pattern::Aligned && point.first == 0 && point.end == kVector) {
       using Words = Vec<Word<kPerWord * sizeof(T)>, kVector / kPerWord>;
       const auto words = bit_cast<Words, Vec<T, kVector>>(values[item]);
 #pragma unroll
-      for (int i = 0; i < Words::kCount; ++i) store(start + i * kVectorBytes, words.at[i]);
+      for (int i = 0; i < Words::kCount; ++i) {
+        if constexpr (kIsLast)
+          store_last(start + i * kVectorBytes, words.at[i]);
+        else
+          store(start + i * kVectorBytes, words.at[i]);
+      }
     } else if (!point.is_empty()) {
       const Int64 step = kPattern == Pattern::Aligned ? 1 : arguments.step[kChannel];
 #pragma unroll
@@ -250,7 +266,8 @@ struct Writer {
   template <int kFirst = 0, int kEnd = kItems, class Args, class AnyPoints>
   ISTHMUS_INLINE void write(const Args& arguments, const AnyPoints& points) {
 #pragma unroll
-    for (int item = kFirst; item < kEnd; ++item) write_item(arguments, points.at[item], item);
+    for (int item = kFirst; item < kEnd; ++item)
+      write_item<kIsLastUse<AnyPoints>>(arguments, points.at[item], item);
   }
 
   template <class AnyPoints>

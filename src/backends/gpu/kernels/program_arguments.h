@@ -129,4 +129,16 @@ struct ScanHeader {
   Int64 line_count;  // the totals before each part but the first lie this far apart
 };
 
+struct LongScanHeader {
+  LineLayout lines;
+  Int32 tiles;  // of each line
+  Int32 lead;   // in tiles
+};
+
+// How many totals of a long scan are combined into one of the next level.
+constexpr int kFanIn = 32;
+ISTHMUS_INLINE constexpr Int64 posted_totals(Int64 tiles) {
+  return tiles + tiles / kFanIn + tiles / (kFanIn * kFanIn);
+}
+
 }  // namespace isthmus::kernels

@@ -51,8 +51,8 @@ struct Column {
 
 // The offsets in a sector at which a column is written: bit i is for offset i.
 template <class To>
-ISTHMUS_INLINE UInt32 offsets_to_write(Trim trim, Int32 column) {
-  const UInt32 place = group_index() / UInt32(trim.tiles_apart) % UInt32(trim.tiles_per_row);
+ISTHMUS_INLINE UInt32 offsets_to_write(Trim trim, UInt32 tile, Int32 column) {
+  const UInt32 place = tile / UInt32(trim.tiles_apart) % UInt32(trim.tiles_per_row);
   const UInt32 before = UInt32(column) % UInt32(trim.run) * sizeof(To);
   const UInt32 from_here = trim.run * sizeof(To) - before;
   UInt32 offsets = ~0U;
@@ -63,7 +63,7 @@ ISTHMUS_INLINE UInt32 offsets_to_write(Trim trim, Int32 column) {
 }
 
 // `src` plus a tile's offset is the tile's lowest address.
-template <class To, class From, int kVector, int kGranule, bool kTrims, class Args>
+template <class To, class From, int kVector, int kGranule, bool kTrims, bool kTakesTwo, class Args>
 ISTHMUS_INLINE void copy_tiled(ISTHMUS_GLOBAL char* dst, ISTHMUS_GLOBAL const char* src,
                                const Args& arguments, ISTHMUS_LOCAL char* scratch) {
   using Index = typename Args::Index;
@@ -78,51 +78,62 @@ ISTHMUS_INLINE void copy_tiled(ISTHMUS_GLOBAL char* dst, ISTHMUS_GLOBAL const ch
   // Room for the widest entries, so that the host need not know the index type.
   ISTHMUS_LOCAL char* tile = scratch + (load_rows + store_rows) * sizeof(Offsets<Int64>);
 
-  const Offsets<Index> origin = locate(arguments, header.tiles, group_index());
-  const auto lead = Int32(UInt64(src + origin.from) & ~kAlign);
-  src += origin.from - lead;
-
   tabulate_rows(load_table, arguments, header.load.rows);
   const Offsets<Index> source = locate(arguments, header.load.columns, thread);
-  group_barrier();
-  if (thread < Int32(header.load.columns.count)) {
-    const Steps steps = header.steps;
-    const Int32 step = UInt32(thread + 1) % UInt32(steps.granules) ? kGranule : steps.last_granule;
-    const Int32 late_step = steps.last_piece + thread * kGranule;
-    const Column<kGranule, kAlign, Index> column{{lead + source.to, lead + source.from},
-                                                 step,
-                                                 steps.last_rows,
-                                                 late_step < step ? late_step : step};
-    int row = 0;
-#pragma unroll 1
-    for (; row + 4 <= load_rows; row += 4)
-      column.template start_rows<4>(tile, src, load_table, row);
-#pragma unroll 1
-    for (; row < load_rows; ++row) column.template start_rows<1>(tile, src, load_table, row);
-  }
-
-  tabulate_rows(store_table, arguments, header.store.rows);
-  Index indices[kVector];
+  const Steps steps = header.steps;
+  const Int32 step = UInt32(thread + 1) % UInt32(steps.granules) ? kGranule : steps.last_granule;
+  const Int32 late_step = steps.last_piece + thread * kGranule;
   Offsets<Index> columns[kVector];
+
+  // All tiles are alike, so a second one needs no new columns and rows. Neighbouring tiles share
+  // sectors, so they go to neighbouring groups, which run together.
+  const auto tiles = UInt32(header.tiles.count);
+  UInt32 number = group_index();
+#pragma unroll 1
+  do {
+    const Offsets<Index> origin = locate(arguments, header.tiles, number);
+    const auto lead = Int32(UInt64(src + origin.from) & ~kAlign);
+    group_barrier();
+    if (thread < Int32(header.load.columns.count)) {
+      const Column<kGranule, kAlign, Index> column{{lead + source.to, lead + source.from},
+                                                   step,
+                                                   steps.last_rows,
+                                                   late_step < step ? late_step : step};
+      ISTHMUS_GLOBAL const char* lowest = src + origin.from - lead;
+      int row = 0;
+#pragma unroll 1
+      for (; row + 4 <= load_rows; row += 4)
+        column.template start_rows<4>(tile, lowest, load_table, row);
+#pragma unroll 1
+      for (; row < load_rows; ++row) column.template start_rows<1>(tile, lowest, load_table, row);
+    }
+
+    if (!kTakesTwo || number == group_index()) {
+      tabulate_rows(store_table, arguments, header.store.rows);
+      Index indices[kVector];
 #pragma unroll
-  for (int j = 0; j < kVector; ++j) indices[j] = thread * kVector + j;
-  locate(arguments, header.store.columns, indices, columns);
-  dst += origin.to + columns[0].to;
-  tile += header.first_element + lead;
-  const UInt32 written = kTrims ? offsets_to_write<To>(header.trim, thread * kVector) : 0;
-  finish_copies();
-  group_barrier();
-  if (thread * kVector >= Int32(header.store.columns.count)) return;
+      for (int j = 0; j < kVector; ++j) indices[j] = thread * kVector + j;
+      locate(arguments, header.store.columns, indices, columns);
+    }
+    ISTHMUS_GLOBAL char* own_column = dst + origin.to + columns[0].to;
+    ISTHMUS_LOCAL const char* elements = tile + header.first_element + lead;
+    const UInt32 written = kTrims ? offsets_to_write<To>(header.trim, number, thread * kVector) : 0;
+    const Int32 own_rows = thread * kVector < Int32(header.store.columns.count) ? store_rows : 0;
+    finish_copies();
+    group_barrier();
 #pragma unroll 4
-  for (int row = 0; row < store_rows; ++row) {
-    const auto from = Int32(store_table[row].from);
-    Pack<To, kVector> results;
+    for (int row = 0; row < own_rows; ++row) {
+      const auto from = Int32(store_table[row].from);
+      Pack<To, kVector> results;
 #pragma unroll
-    for (int j = 0; j < kVector; ++j)
-      results.at[j] = convert<To, From>(load_local<From>(tile + (Int32(columns[j].from) + from)));
-    ISTHMUS_GLOBAL char* target = dst + store_table[row].to;
-    if (!kTrims || ((written >> (UInt64(target) % kSectorBytes)) & 1)) store(target, results);
-  }
+      for (int j = 0; j < kVector; ++j)
+        results.at[j] =
+            convert<To, From>(load_local<From>(elements + (Int32(columns[j].from) + from)));
+      ISTHMUS_GLOBAL char* target = own_column + store_table[row].to;
+      if (!kTrims || ((written >> (UInt64(target) % kSectorBytes)) & 1)) store(target, results);
+    }
+    number += (tiles + 1) / 2;
+  } while (kTakesTwo && number < tiles);
 }
 
 }  // namespace isthmus::kernels

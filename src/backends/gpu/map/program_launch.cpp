@@ -131,7 +131,7 @@ void ProgramLaunch::launch(GpuQueue& queue, const KernelKey& key, std::span<cons
     if (operand(i).data) pointers[pointer_count++] = operand(i).data;
     axes_.cover(shape_, operand(i), itemsize(operand(i).dtype));
   }
-  if (key.family == &kReduce || key.family == &kScan)
+  if (has_reducer(*key.family))
     pointers[pointer_count++] = workspace ? workspace : outputs_[0].data;
 
   Launch launch;

@@ -34,6 +34,9 @@ constexpr std::string_view kPassesSource =
 constexpr std::string_view kScanSource =
 #include "embedded/scan.inc"
     ;
+constexpr std::string_view kLongScanSource =
+#include "embedded/long_scan.inc"
+    ;
 
 constexpr std::string_view kProgram = R"(
 namespace isthmus::kernels {
@@ -59,7 +62,7 @@ std::string write_program(const KernelKey& key) {
   const ProgramText program(key);
   const ProgramForm& form = program.form();
   const auto nodes = program.nodes();
-  const bool is_map = key.family != &kReduce && key.family != &kScan;
+  const bool is_map = !has_reducer(*key.family);
 
   std::string members = program.operands();
   members += text("  static constexpr bool kTakesAnyValue = {};\n", !key.function);
@@ -119,6 +122,12 @@ constexpr Family kScan = {.function = "scan",
                           .arguments = "ScanHeader",
                           .numbers = 3,
                           .write = write_program};
+constexpr Family kLongScan = {
+    .function = "long_scan",
+    .headers = {kGroup, kLineParts, kReducers, kScanSource, kLongScanSource},
+    .arguments = "LongScanHeader",
+    .numbers = 2,
+    .write = write_program};
 constexpr Family kLines = {
     .function = "lines",
     .headers = {kGroup, kLineParts, kReducers, kReduceSource, kQuickDivision, kPassesSource},

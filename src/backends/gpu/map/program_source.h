@@ -10,7 +10,13 @@ namespace isthmus::gpu {
 // Their template numbers are the elements of a vector, the items of a thread, and a variant:
 // kernels::RowAlignment for microtiles, whether the output is aligned for windows,
 // kernels::Orientation for a reduction or a scan, and kernels::LineStorage for lines.
-extern const Family kMapItems, kMapList, kMapMicrotiles, kMapWindows, kReduce, kScan, kLines;
+extern const Family kMapItems, kMapList, kMapMicrotiles, kMapWindows, kReduce, kScan, kLongScan,
+    kLines;
+
+// Such a family's Program has one reducer, and a workspace.
+inline bool has_reducer(const Family& family) {
+  return &family == &kReduce || &family == &kScan || &family == &kLongScan;
+}
 
 // KernelKey::program of such a kernel is these bytes, followed by the Expression's nodes.
 struct ProgramForm {

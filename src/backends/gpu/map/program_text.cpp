@@ -172,7 +172,8 @@ std::string ProgramText::results() const {
 
 std::string ProgramText::reducer(Reduction reduction, DType dtype) const {
   const char* type = type_name(dtype);
-  if (reduction == Reduction::Sum && key_.family != &kScan && !is_integer(dtype))
+  if (reduction == Reduction::Sum && key_.family != &kScan && key_.family != &kLongScan &&
+      !is_integer(dtype))
     return text("CompensatedSum<{}, {}>", type, type_name(real_part(dtype)));
   if (finds_place(reduction))
     return text("Extreme<{}, {}, {}, {}>", type, index_type(), reduction == Reduction::ArgMaximum,

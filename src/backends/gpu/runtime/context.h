@@ -57,6 +57,8 @@ class Context {
   }
 
   // Whether it was made by a parent of this process.
+  // Then a group of threads may wait for an earlier one. SYCL promises no such thing.
+  bool starts_groups_in_order() const { return driver_.sycl == nullptr; }
   bool is_inherited() const { return generation_ != fork_generation(); }
   void refuse_if_inherited() const {
     if (is_inherited()) [[unlikely]]

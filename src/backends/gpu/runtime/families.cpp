@@ -82,7 +82,7 @@ constexpr Family kTiled = {.function = "copy_tiled",
                            .headers = {kTiledSource},
                            .arguments = "Arguments<TiledHeader, {}>",
                            .types = 2,
-                           .numbers = 3,
+                           .numbers = 4,
                            .pointers = 2,
                            .moves_bits = true};
 constexpr Family kTranspose = {.function = "transpose",

@@ -25,13 +25,19 @@ inline constexpr int64_t kPlainKernelBytes = 1 << 20;
 
 // The bytes that one tile of a copy reads. It writes at most twice that.
 inline constexpr int64_t kTileBytes = 16 << 10;
+// From this rank on, finding a tile's rows takes as long as moving them. So tiles are larger, and a
+// group takes two, if that leaves enough groups to fill the device.
+inline constexpr int kManyTileAxes = 9;
+inline constexpr int64_t kManyAxesTileBytes = 24 << 10;
+inline constexpr int64_t kFewestTileGroups = 1056;
 // The size of a tile's loads, where its rows are long enough.
 inline constexpr int64_t kGranuleBytes = 8;
 // The most elements per store, where a tile's rows are aligned.
 inline constexpr int64_t kTileVector = 2;
 // For source items below 4 bytes: how much longer a tile's runs are in dst than in src.
 inline constexpr int64_t kNarrowRunRatio = 4;
-// For larger items: a tile writes only whole sectors (see kernels::Trim) if its runs are this long.
+// Unless it moves bytes, a tile writes only whole sectors (see kernels::Trim) if its runs are this
+// long.
 inline constexpr int64_t kShortestTrimmedBytes = 128;
 inline constexpr int64_t kLongestTrimmedBytes = 1024;
 inline constexpr int64_t kFewestTrimmedTiles = 3;
@@ -102,6 +108,10 @@ inline constexpr Sharing kScanSharing = {2048, 128, 4 << 20, 2048};
 // Cutting costs more launches. In a round, each thread of a team takes its items once.
 inline constexpr int64_t kFewestRoundsToCut = 8;
 inline constexpr int64_t kFewestRoundsInPart = 2;
+
+// How far a long scan's first read is ahead of its second. With less its groups wait for each
+// other, and with more the cache forgets.
+inline constexpr int64_t kScanLeadBytes = 12 << 20;
 
 // In a LinesTask, a team with fewer lanes would read runs that are too short. So a shorter line
 // gives each thread half as many items.

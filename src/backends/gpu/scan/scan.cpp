@@ -1,4 +1,4 @@
-// Choosing how a ScanTask is walked: see kernels/scan.h.
+// Choosing how a ScanTask is walked: see kernels/scan.h and kernels/long_scan.h.
 #include "backends/gpu/reduce/line_plan.h"
 #include "backends/gpu/runtime/execute.h"
 
@@ -53,6 +53,26 @@ void total_parts(GpuQueue& queue, const ScanTask& task, int64_t parts, int64_t p
   execute(queue, ScanTask{task.reduction, shape, {{&load, 1}, {&input, 1}, {}}, totals});
 }
 
+// For a few long lines, each of which has whole groups to itself.
+void scan_in_one_pass(GpuQueue& queue, const ScanTask& task, ProgramLaunch& launch,
+                      const LinePlan& plan) {
+  const int64_t value_bytes = itemsize(task.expression.nodes.back().dtype);
+  const int64_t tile_items = launch.items * kernels::kGroupSize;
+  const int64_t tiles = divide_up(plan.lines.along.count, tile_items);
+  const int64_t lines = plan.lines.kept.count;
+  const int64_t lead = std::min(
+      tiles, divide_up(tuning::kScanLeadBytes, lines * tile_items * launch.vector * value_bytes));
+  const kernels::LongScanHeader header{plan.lines, static_cast<int32_t>(tiles),
+                                       static_cast<int32_t>(lead)};
+  ScopedUses uses(queue, task);
+  const int64_t bytes = lines * kernels::posted_totals(tiles) * divide_up(value_bytes, 4) * 8;
+  std::byte* totals = uses.scratch(bytes);
+  queue.set_bytes(totals, 0, bytes);
+  launch.run(queue, kLongScan, 0, header, lines * (tiles + lead),
+             kernels::group_scratch_bytes(std::max<int64_t>(launch.items, 2) * value_bytes),
+             totals);
+}
+
 }  // namespace
 
 void execute(GpuQueue& queue, const ScanTask& task) {
@@ -65,6 +85,11 @@ void execute(GpuQueue& queue, const ScanTask& task) {
   const bool across = plan.orientation == kernels::kAcross;
   plan.list_axes(true);
   plan.share(tuning::kScanSharing);
+
+  const auto [near_bits, span_bits] = plan.lines.team_shape;
+  if (plan.lines.parts > 1 && !across && 1 << (span_bits - near_bits) == kernels::kGroupSize &&
+      queue.context().starts_groups_in_order())
+    return scan_in_one_pass(queue, task, launch, plan);
 
   kernels::ScanHeader header{plan.lines, 1};
   launch.marks = Dims(task.shape.size());
