@@ -233,7 +233,9 @@ def lstsq(
         raise LinAlgError(f"lstsq cannot take the incompatible dimensions {x.shape} and {y.shape}.")
     dtype = _core.result_type(x, y, "float32")
     eps = finfo("float64").eps
-    share = eps * max(x.shape) if rcond is None else eps / 2 if rcond < 0 else float(rcond)
+    share = eps * max(x.shape) if rcond is None else float(rcond)
+    # As in LAPACK. polyfit asks for more than 1 from 2**23 points of float32 on.
+    share = share if 0 < share < 1 else eps / 2
     # As in NumPy, the work is done in double precision.
     wide = _core.result_type(dtype, "float64")
     solution, residuals, rank, values = _lstsq(

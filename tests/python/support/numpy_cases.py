@@ -155,6 +155,7 @@ sort(abs(linalg.eigvals(m)));  linalg.matrix_power(m, 3);  linalg.norm(v);  lina
 linalg.norm(m, 1);  linalg.norm(x, inf, axis);  linalg.norm(x, "nuc", (2, 0), True)
 linalg.vector_norm(x, axis=axis, ord=3);  linalg.matrix_norm(x);  linalg.cond(s)
 linalg.cond(stack([s, s * 0]), 1);  linalg.matrix_rank(m[k]);  linalg.matrix_rank(m, 1.5)
+linalg.lstsq(s[:, :2], v, 2);  linalg.lstsq(s[:, :2], v, 1);  linalg.lstsq(s[:, :2], v, 0)
 linalg.pinv(s[:3]);  linalg.lstsq(s[:, :2], v);  linalg.lstsq(s[k % 2], s[k])
 linalg.multi_dot([v, m, m[:, :2], m[:2]]);  linalg.tensorinv(s.reshape(2, 2, 4))
 linalg.trace(x, offset=1);  linalg.tensorsolve(s.reshape(4, 2, 2), v);  linalg.matmul(m, v)
