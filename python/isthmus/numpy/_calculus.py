@@ -28,7 +28,7 @@ from isthmus.numpy._arguments import (
     together,
     with_rank,
 )
-from isthmus.numpy._host import is_for_numpy, numpys_on_host
+from isthmus.numpy._host import numpys_on_host
 from isthmus.numpy.lib.stride_tricks import sliding_window_view
 
 if TYPE_CHECKING:
@@ -233,7 +233,7 @@ def _padding(kernel: Array, mode: str) -> tuple[int, int]:
 
 def _convolve(signal: Array, kernel: Array, mode: str) -> Array:
     """The kernel is no longer than the signal, and has its type."""
-    is_long = is_for_numpy((signal,)) and signal.size >= max(_MANY_POINTS, 8 * kernel.size)
+    is_long = type(signal) is Array and signal.size >= max(_MANY_POINTS, 8 * kernel.size)
     if not is_long or signal.dtype.kind != "f" or signal.itemsize < 4:
         return _convolve_padded(signal, kernel, mode)
     # Only the ends meet the padding.

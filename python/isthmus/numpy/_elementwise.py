@@ -204,11 +204,12 @@ def _horner(coefficients: list[float], x: Any) -> Any:
 
 
 @fuse
-def _i0(x: Any) -> Any:
+def _i0(values: Any) -> Any:
     """The power series up to 20, and from there the asymptotic one. All terms are positive."""
+    x = abs(values).astype("float64")
     near = _horner(_I0_SERIES, x * x / 4)
     far = _horner(_I0_TAIL, 1 / x) * _core.exp(x) / _core.sqrt(2 * math.pi * x)
-    return _core.where(x < 20, near, far)
+    return cast(_core.where(x < 20, near, far), values.dtype)
 
 
 def i0(x: ArrayLike) -> Array:
@@ -216,7 +217,7 @@ def i0(x: ArrayLike) -> Array:
     values = inexact(as_array(x))
     if values.dtype.kind == "c":
         raise TypeError("i0 is not supported for complex values.")
-    return cast(unchecked(_i0, abs(values).astype("float64")), values.dtype)
+    return unchecked(_i0, values)
 
 
 def isclose(

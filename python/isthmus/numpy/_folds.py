@@ -14,11 +14,14 @@ import numpy as np
 from isthmus import _core
 from isthmus._core import Array
 from isthmus._functions.table import NUMPY_NAMES
+from isthmus._functions.widening import widened
+from isthmus._fusion import fuse
 from isthmus._peers.numpy import view
 from isthmus.numpy import _host
 from isthmus.numpy._arguments import as_array, cast, integers, oriented
 from isthmus.numpy._host import fetched, numpys_on_host
 from isthmus.numpy._indexing import write_flat
+from isthmus.numpy.lib.stride_tricks import sliding_window_view
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -38,6 +41,8 @@ REDUCTIONS = _natives(".reduce") | {"logaddexp": _core.logsumexp, "hypot": _core
 del REDUCTIONS["add"], REDUCTIONS["multiply"]  # which would choose their own type
 SCANS = _natives(".accumulate") | {"logaddexp": _core.cumulative_logsumexp}
 _WITHOUT_IDENTITY = ("maximum", "minimum", "fmax", "fmin", "lcm")
+_WINDOWED_KINDS = {"add": "iufc", "maximum": "iuf", "minimum": "iuf"}
+_WIDEST_WINDOW = 4096
 
 
 def _is_reorderable(function: Any) -> bool:
@@ -110,6 +115,36 @@ def accumulate(function: Any, x: Array, axis: int) -> Array:
     return result
 
 
+@fuse
+def _reduce_windows(name: str, windows: Array, firsts: Array, ends: Array, fill: Any) -> Array:
+    """Each along the second axis, from its first to its end."""
+    places = oriented(_core.arange(windows.shape[1], device=windows.device), 1, windows.ndim)
+    firsts, ends = (oriented(each, 0, windows.ndim) for each in (firsts, ends))
+    terms = _core.where((places >= firsts) & (places < ends), windows, fill)
+    if name != "add":
+        return REDUCTIONS[name](terms, axis=1)
+    return _core.sum(terms, axis=1, dtype=widened(terms.dtype))
+
+
+def _reduce_runs(name: str, lines: Array, starts: Array, counts: Array) -> Array:
+    """Cuts the runs into windows of one width, and goes on with the results of those."""
+    while True:
+        width = min(max(int(_core.sum(counts)) // counts.size, 8), _WIDEST_WINDOW, len(lines))
+        pieces = (counts + (width - 1)) // width
+        run = _core.repeat(_core.arange(counts.size, device=counts.device), pieces)
+        results = _core.cumulative_sum(pieces) - pieces
+        firsts = (starts - results * width)[run]
+        firsts += _core.arange(0, run.size * width, width, device=run.device)
+        lows = _core.minimum(firsts, len(lines) - width)
+        windows = _core.moveaxis(sliding_window_view(lines, width, axis=0), -1, 1)[lows]
+        nothing = -_core.zeros((), dtype=lines.dtype, device=lines.device)
+        fill = nothing if name == "add" else lines[firsts][:, None]
+        lines = _reduce_windows(name, windows, firsts - lows, (starts + counts)[run] - lows, fill)
+        if run.size == counts.size:
+            return lines
+        starts, counts = results, pieces
+
+
 @numpys_on_host("ufunc.reduceat", lambda f, x, at, axis: f._model.reduceat(x, at, axis, x.dtype))
 def reduceat(function: Any, x: Array, starts: Array, axis: int) -> Array:
     lines = _core.moveaxis(x, axis, 0)
@@ -118,6 +153,9 @@ def reduceat(function: Any, x: Array, starts: Array, axis: int) -> Array:
     if starts.size == 0:
         return _core.take(x, starts, axis=axis)
     counts = _core.maximum(_core.diff(starts, append=[len(lines)]), 1)
+    if x.dtype.kind in _WINDOWED_KINDS.get(function.__name__, ""):
+        result = _reduce_runs(function.__name__, lines, starts, counts)
+        return _core.moveaxis(cast(result, x.dtype), 0, axis)
     longest = int(_core.max(counts))
     if not _is_reorderable(function):
         result = lines[starts]

@@ -15,6 +15,7 @@ from isthmus._core import Array
 from isthmus._functions.inspection import finfo
 from isthmus._functions.table import NUMPY_NAMES
 from isthmus._functions.widening import widen
+from isthmus._fusion import fuse
 from isthmus._runtime.errstate import unchecked
 from isthmus.numpy._host import numpys_on_host
 from isthmus.numpy._ufunc import ALL_KINDS, gufunc, ufunc
@@ -224,6 +225,7 @@ def _spacing(x: Array) -> Array:
 
 
 @numpys_on_host("frexp", np.frexp)
+@fuse
 def _frexp(x: Array) -> tuple[Array, Array]:
     """A mantissa from 0.5 up to 1, and the exponent of two that scales it to x."""
     wide = widen(x)

@@ -157,15 +157,25 @@ def test_a_result_shares_an_operands_memory_just_where_numpys_does(step):
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 @pytest.mark.parametrize("length", [1, 2, 5, 64])
 @pytest.mark.parametrize("mode", ["valid", "same", "full"])
-def test_a_long_signal_is_filtered_as_in_numpy(mode, length, dtype):
+def test_a_long_signal_is_filtered_as_in_numpy(real_device, mode, length, dtype):
     rng = np.random.default_rng(length)
     signal, kernel = rng.normal(size=20_000).astype(dtype), rng.normal(size=length).astype(dtype)
     signal[[0, 9000, -1]] = np.inf, np.nan, -np.inf
     for name, pair in itertools.product(
         ["convolve", "correlate"], [(signal, kernel), (kernel, signal)]
     ):
-        got = getattr(inp, name)(*map(ix.asarray, pair), mode)
-        assert_same(got, getattr(np, name)(*pair, mode), "cpu", dtype)
+        got = getattr(inp, name)(*(dense(x, real_device) for x in pair), mode)
+        assert_same(got, getattr(np, name)(*pair, mode), real_device, dtype)
+
+
+@pytest.mark.parametrize(("name", "dtype"), [("add", "f8"), ("add", "c8"), ("maximum", "i2")])
+def test_reduceat_of_runs_of_any_length(real_device, name, dtype):
+    rng = np.random.default_rng(0)
+    x = (rng.integers(-9, 9, (2, 40_000)) + np.arange(40_000) % 97).astype(dtype)
+    for starts in ([0], [39_999, 5, 5, 6], rng.permutation(300), np.sort(rng.choice(40_000, 9000))):
+        for values in (x, x[0]):
+            got = getattr(inp, name).reduceat(dense(values, real_device), starts, -1)
+            assert_same(got, getattr(np, name).reduceat(values, starts, -1), real_device, dtype)
 
 
 def test_many_points_in_no_order_are_interpolated_and_counted_as_in_numpy():
