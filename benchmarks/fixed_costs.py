@@ -40,6 +40,14 @@ HOST_ROWS = (
 CUDA_ROWS = (
     Row("import a GPU tensor", "ix.asarray(tensor)", "cupy.from_dlpack(tensor)", 0.4),
     Row("add", "ours + ours", "tensor + tensor", 0.6, is_view=False),
+    Row("a CuPy array to PyTorch", "ix.to(cupys, 'torch')", "torch.from_dlpack(cupys)", 1.0),
+    Row(
+        "upload 4 KB",
+        "ix.to(page, 'torch', device='cuda')",
+        "torch.from_numpy(page).cuda()",
+        1.0,
+        is_view=False,
+    ),
 )
 
 
@@ -79,7 +87,9 @@ def main() -> None:
     names = {"ix": ix, "np": np, "array": array, "tensor": tensor, "ours": own, "recur": recur}
     rows: tuple[Row, ...] = (*HOST_ROWS, Row("import", "import isthmus", "import numpy", 0.3))
     if options.device == "cuda":
-        names["cupy"] = __import__("cupy")
+        cupy = __import__("cupy")
+        names |= {"cupy": cupy, "torch": torch, "cupys": cupy.asarray(array)}
+        names["page"] = np.tile(array, 128)
         rows = CUDA_ROWS
 
     report = Report("fixed costs", describe_machine(options.device))
