@@ -2,7 +2,8 @@
 spelling in eager PyTorch and under torch.compile.
 
 The first step of each layer is timed with empty kernel caches, once the library has started on
-another function. That start is timed too. A last table has the cost of a call on tensors of
+another function. That start is timed too. On a GPU each step is also captured in a CUDA graph,
+whose replay leaves out the host's work. A last table has the cost of a call on tensors of
 eight elements.
 """
 
@@ -87,7 +88,19 @@ def time_layer(calls: dict[str, Call], wait: Call) -> dict[str, Any]:
         first[name] = time.perf_counter() - start
     check_agree(results[OURS], results[EAGER])
     results.clear()
-    return {"first": first, "seconds": harness.best_in_turns(calls, wait, rounds=3, budget=0.04)}
+    return {"first": first, "step": harness.best_in_turns(calls, wait, rounds=3, budget=0.04)}
+
+
+def time_replays(calls: dict[str, Call], wait: Call) -> dict[str, float]:
+    graphs = {name: torch.cuda.CUDAGraph() for name in calls}
+    results: dict[str, Any] = {}
+    for name, graph in graphs.items():
+        with torch.cuda.graph(graph):
+            results[name] = [each.detach() for each in calls[name]()]  # type: ignore[attr-defined]
+        graph.replay()
+    check_agree(results[OURS], results[EAGER])
+    replays: dict[str, Call] = {name: graph.replay for name, graph in graphs.items()}
+    return harness.best_in_turns(replays, wait, rounds=3, budget=0.02)
 
 
 def time_small_calls(device: str, wait: Call) -> dict[str, dict[str, float]]:
@@ -141,17 +154,19 @@ def main() -> None:
             peer: partial(step, way(function), arguments, gradient) for peer, way in ways.items()
         }
         row = time_layer(calls, wait)
+        if device == "cuda":
+            row["replay"] = time_replays(calls, wait)
         report.rows.append({"name": name, **row})
-        seconds, first = row["seconds"], row["first"]
-        table.append([name, *(f"{t[peer] * 1e3:.3f}" for t in (seconds, first) for peer in ways)])
+        seconds, first = row["step"], row["first"]
+        for kind, times in row.items():
+            table.append([f"{name}, {kind}", *(f"{times[peer] * 1e3:.3f}" for peer in ways)])
         report.targets.append(Target(f"{name}, over eager", seconds[EAGER] / seconds[OURS], 2))
         if not options.eager:
             report.targets += [
                 Target(f"{name}, over {COMPILED}", seconds[COMPILED] / seconds[OURS], 0.9),
                 Target(f"{name}, first step", first[COMPILED] / first[OURS], 20),
             ]
-    header = ["ms", *ways, *(f"first: {peer}" for peer in ways)]
-    print(harness.format_table(header, table), end="\n\n")
+    print(harness.format_table(["ms", *ways], table), end="\n\n")
 
     if re.search(options.rows, "small"):
         small = time_small_calls(device, wait)

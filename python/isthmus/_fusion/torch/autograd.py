@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from contextlib import nullcontext
+from itertools import compress
+from types import NoneType
 from typing import Any
 
 import numpy as np
@@ -15,6 +17,8 @@ from isthmus._fusion.torch.taping import TensorTape
 from isthmus._fusion.watchers import STRICT
 from isthmus._peers.torch_subclass import apply_directly, is_batched, is_transformed, map_batch
 from isthmus._translation import call_translated
+
+_PLAIN = frozenset(PLAIN_TENSORS)
 
 
 class Fused(torch.autograd.Function):  # type: ignore[misc]
@@ -33,13 +37,13 @@ class Fused(torch.autograd.Function):  # type: ignore[misc]
         if not any(is_given):
             return tuple(results)
         saved = context.saved_tensors if backward.saved else ()  # else it may run twice
-        if any(each is None for each in saved):
+        if NoneType in map(type, saved):
             raise RuntimeError(
                 "one of the variables needed for gradient computation has been modified by an "
                 "inplace operation: a fused function read a tensor, and its body then wrote to "
                 "that under another name. Write to a copy, or pass the tensor as an argument."
             )
-        tensors = [*saved, *(each for each in gradients if each is not None)]
+        tensors = [*saved, *compress(gradients, is_given)]
         with np.errstate(all="ignore") if _core.errstate_needs_checks() else nullcontext():
             found = _find_gradients(backward, tensors, numbers, is_given, watcher)
         for position, gradient in found:
@@ -98,13 +102,14 @@ def _find_gradients(
         found = backward.derive(with_numbers([array_of(each) for each in faces]), is_given)
         return [(position, face_of(each.copy("K"))) for position, each in found.items()]
 
-    if not all(type(each) in PLAIN_TENSORS for each in tensors):
+    if not (are_plain := _PLAIN.issuperset(map(type, tensors))):
         tensors = list(map(_plain, tensors))
+        are_plain = _PLAIN.issuperset(map(type, tensors))
     if any(map(is_batched, tensors)):
         return map_batch(
             lambda one: _find_gradients(backward, one, numbers, is_given, watcher), tensors
         )
-    if is_transformed() or not all(type(each) in PLAIN_TENSORS for each in tensors):
+    if is_transformed() or not are_plain:
         return _in_pytorch(backward, with_numbers(tensors), is_given)
     if not torch.is_grad_enabled():
         gradients = _core.call_on_tensors(TensorStandin, of_arrays, tensors, watcher)

@@ -101,11 +101,16 @@ def _variable_of(face: Any) -> Any:
     return None
 
 
+def _array_if_open(face: Any) -> Any:
+    array = face._standin._array if face._variable is None else None
+    return _variable_of(face) if array is None else array
+
+
 def array_of(x: Any) -> Array:
     """Of a face, or of a tensor from outside."""
     if type(x) is Face:
-        array: Array | None = x._standin._array if x._variable is None else None
-        if array is not None or (array := _variable_of(x)) is not None:
+        array: Array | None = _array_if_open(x)
+        if array is not None:
             return array
         x = x._standin._real()
     elif type(x) is Array and not x._is_element:
@@ -153,10 +158,8 @@ def typed_array_of(x: Any, types: frozenset[Any]) -> Array:
 
 def own_array_of(x: Any) -> Array:
     """For a call that may give a view, which a tensor from outside has to get from PyTorch."""
-    if type(x) is not Face:
-        raise DeclinedError
-    array: Array | None = x._standin._array if x._variable is None else None
-    if array is None and (array := _variable_of(x)) is None:
+    array: Array | None = _array_if_open(x) if type(x) is Face else None
+    if array is None:
         raise DeclinedError
     return array
 
@@ -173,12 +176,13 @@ def operand_of(x: Any) -> Any:
 
 def plain_pair(face: Any, other: Any) -> tuple[Any, Any] | None:
     """A short cut for the most common operands, which need no promotion and no reordering."""
-    a = face._standin._array if face._variable is None else None
-    if a is None or (dtype := a.dtype) not in WIDE_FLOATS:
+    a = _array_if_open(face)
+    if a is None or (dtype := a.dtype) not in FLOATS:
         return None
     if type(other) is not Face:
-        return (a, other) if type(other) is float or type(other) is int else None
-    b = other._standin._array if other._variable is None else None
+        is_number = type(other) is float or type(other) is int
+        return (a, other) if is_number and dtype in WIDE_FLOATS else None
+    b = _array_if_open(other)
     if b is None or b.dtype is not dtype:
         return None
     is_in_order = (a.ndim < 2 and b.ndim < 2) or (a.flags.c_contiguous and b.flags.c_contiguous)

@@ -1,6 +1,6 @@
-// Scans long lines with one read from memory. Each group totals a tile that lies some way ahead, and
-// posts that. It then scans its own tile, which an earlier group has brought into the cache, and
-// whose predecessors' totals are nearly always posted by then.
+// Scans long lines with one read from memory. Each group totals a tile that lies some way ahead,
+// and posts that. It then scans its own tile, which an earlier group has brought into the cache,
+// and whose predecessors' totals are nearly always posted by then.
 //
 // A group waits only for earlier ones, so the device must start them in order. Totals are combined
 // in a fixed tree, so results do not depend on timing.
@@ -101,12 +101,14 @@ ISTHMUS_INLINE void long_scan(Program& program, const Args& arguments,
       total_ahead = Reducer{}(total_ahead, program.compute(arguments, i / kVector, i % kVector));
   }
   using Two = Vec<T, 2>;
-  const Two totals = team_reduce<Two>({{total_ahead, term}}, kAll, EachRun<Two, Reducer>{}, scratch);
+  const Two totals =
+      team_reduce<Two>({{total_ahead, term}}, kAll, EachRun<Two, Reducer>{}, scratch);
   if (ahead < header.tiles) posted.post(ahead, totals.at[0], scratch);
   if (tile < 0) return;
 
   Vec<T, 1> carried = {{totals.at[1]}};
-  scan_round<kVector, kItems, kAlong>(program, arguments, LastUse<Points<Args, kItems>>{points_of(tile)}, kAll, carried, scratch);
+  scan_round<kVector, kItems, kAlong>(
+      program, arguments, LastUse<Points<Args, kItems>>{points_of(tile)}, kAll, carried, scratch);
 }
 
 }  // namespace isthmus::kernels
