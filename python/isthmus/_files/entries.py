@@ -15,7 +15,6 @@ import zlib
 from collections.abc import Iterator
 from typing import IO, Any, NoReturn
 
-import ml_dtypes  # noqa: F401  (it teaches NumPy the names of its types)
 import numpy as np
 from numpy.typing import NDArray
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import io
 import math
+import re
 import zipfile
 from typing import IO, Any
 
@@ -13,6 +14,7 @@ from numpy.lib import format as numpy_format
 
 from isthmus import _core
 from isthmus._files.entries import Contents, Entry, InputFile, is_shape, read_up_to
+from isthmus._runtime.imports import load
 
 MAGIC = b"\x93NUMPY"
 _MOST_HEADER_BYTES = 10_000  # as in NumPy itself
@@ -35,6 +37,8 @@ def _read_entry(file: InputFile, name: str, stream: IO[bytes], start: int, end: 
     if offset > end:
         file.refuse(f"it is truncated in the header{where}.")
     header = io.BytesIO(length + read_up_to(stream, size))
+    if re.search(rb"bfloat16|float8", header.getvalue()):
+        load("ml_dtypes")  # which teaches NumPy these names, and is slow to import
     # Version 3 differs from 2 only in how it encodes the names of fields, which no Array has.
     parse = numpy_format.read_array_header_1_0 if width == 2 else numpy_format.read_array_header_2_0
     try:

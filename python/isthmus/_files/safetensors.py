@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from isthmus._exchange.spellings import numpy_dtype
 from isthmus._files.entries import Contents, Entry, InputFile, is_shape
 
 SUFFIX = ".safetensors"
@@ -24,8 +25,7 @@ _TYPES = {
     "F8_E5M2": "float8_e5m2", "F8_E4M3FNUZ": "float8_e4m3fnuz", "F8_E5M2FNUZ": "float8_e5m2fnuz",
     "F8_E8M0": "float8_e8m0fnu",
 }  # fmt: skip
-_DTYPES = {code: np.dtype(name) for code, name in _TYPES.items()}
-_CODES = {dtype: code for code, dtype in _DTYPES.items()}
+_CODES = {name: code for code, name in _TYPES.items()}
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -56,7 +56,7 @@ def _read_entry(file: InputFile, name: str, fields: Any, data_start: int) -> Ent
         case {"dtype": str(code), "shape": shape, "data_offsets": [begin, end]} if (
             is_shape(shape) and type(begin) is type(end) is int and 0 <= begin <= end
         ):
-            dtype = _DTYPES.get(code)
+            dtype = numpy_dtype(_TYPES[code]) if code in _TYPES else None
         case _:
             file.refuse(f"{name!r} lacks a valid dtype, shape or data_offsets.")
     if dtype is not None and end - begin != math.prod(shape) * dtype.itemsize:
@@ -105,7 +105,7 @@ def read_index(file: InputFile) -> dict[str, str]:
 def check_storable(name: str, dtype: np.dtype[Any]) -> None:
     if name == _METADATA:
         raise ValueError(f"safetensors keeps the name {name!r} for itself. Rename that array.")
-    if dtype not in _CODES:
+    if dtype.name not in _CODES:
         raise TypeError(f"{name!r} is {dtype}, which safetensors lacks. Pass dtype=, or use .npz.")
 
 
@@ -120,7 +120,7 @@ def make_header(
     for name in order:
         shape, dtype = arrays[name]
         begin, end = end, end + math.prod(shape) * dtype.itemsize
-        header[name] = {"dtype": _CODES[dtype], "shape": shape, "data_offsets": [begin, end]}
+        header[name] = {"dtype": _CODES[dtype.name], "shape": shape, "data_offsets": [begin, end]}
     text = json.dumps(header, ensure_ascii=False, separators=(",", ":")).encode()
     text += b" " * (-(8 + len(text)) % 64)
     if len(text) > MOST_HEADER_BYTES:

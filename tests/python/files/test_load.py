@@ -112,6 +112,20 @@ def test_every_type_of_safetensors(tmp_path, device):
     assert_same(ix.load(tmp_path / "x.safetensors", device=device), tensors)
 
 
+@pytest.mark.parametrize("name", ["a.npy", "a.safetensors"])
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16", "float8_e5m2"])
+def test_ml_dtypes_is_imported_only_for_its_types(run_python, tmp_path, name, dtype):
+    array = ix.full(3, 2, dtype=dtype)
+    ix.save(tmp_path / name, array if name == "a.npy" else {"a": array})
+    run_python(f"""
+        import sys, isthmus as ix
+        loaded = ix.load({str(tmp_path / name)!r})
+        array = loaded["a"] if isinstance(loaded, dict) else loaded
+        assert (array.dtype.name, array.tolist()) == ({dtype!r}, [2] * 3)
+        assert ("ml_dtypes" in sys.modules) == {dtype != "float32"}
+    """)
+
+
 def test_any_byte_is_a_bool(device):
     header = {"x": {"dtype": "BOOL", "shape": [3], "data_offsets": [0, 3]}}
     loaded = ix.load(io.BytesIO(safetensors_bytes(header, b"\0\2\xff")), device=device)
