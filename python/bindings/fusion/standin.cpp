@@ -163,11 +163,7 @@ nb::object Standin::adopt(PyTypeObject* dialect, nb::handle real, bool is_truste
   call.add_example(dialect, real);
   if (!source->array.device().is_host() && !Supplier::current())
     if (Supplier* supplier = supplier_for(real)) supplier->make_current();
-  // As after PyTorch's own operations. Holding a tensor until the GPU is done would keep each
-  // activation of a training step for as long as the host runs ahead.
-  if (Buffer& buffer = *source->array.buffer;
-      source->owner_stream && !buffer.is_host_accessible() && tensor_under(buffer).is_valid())
-    buffer.set_reused_on(*source->owner_stream);
+  release_in_stream_order(*source);
   nb::object object = make(dialect, nb::object());
   standin(object.ptr()).real = real.inc_ref().ptr();
   hold(standin(object.ptr()), std::move(*source));

@@ -10,6 +10,7 @@ from isthmus._peers.library import Allocator, private
 _is_functorch_active = private(torch, "_C._are_functorch_transforms_active")
 _count_dispatch_modes = private(torch, "_C._len_torch_dispatch_stack")
 _dispatch_mode_at = private(torch, "_C._get_dispatch_stack_at")
+_without_dispatch = private(torch, "_C._DisableTorchDispatch")
 _is_tracing = private(torch, "_C._is_tracing")
 # These are what compiled code calls. The public ones take microseconds more.
 if torch.version.cuda:
@@ -27,6 +28,17 @@ def has_others_mode() -> bool:
 @cache
 def _their_type(dtype: Any) -> Any:
     return getattr(torch, dtype.name)
+
+
+@cache
+def _current_stream_object(index: int, handle: int) -> Any:
+    return torch.cuda.current_stream(index)
+
+
+def record_stream(tensor: Any, index: int, handle: int) -> None:
+    """Has the allocator reuse its memory only after the work on the current stream, `handle`."""
+    with _without_dispatch():
+        tensor.record_stream(_current_stream_object(index, handle))
 
 
 class TorchAllocator(Allocator):

@@ -108,6 +108,20 @@ def test_a_fused_function_holds_no_tensor_while_the_gpu_lags(torch):
     assert held == x.grad.nbytes
 
 
+def test_a_fused_functions_tensor_from_another_stream_is_not_reused_early(torch):
+    square, side = ix.fuse(lambda x: x * x), torch.cuda.Stream()
+    for _ in range(2):  # the first compiles
+        with torch.cuda.stream(side):
+            x = torch.full((1 << 20,), 3.0, device="cuda")
+        torch.cuda.synchronize()
+        torch.cuda._sleep(200_000_000)
+        result = square(x)
+        del x
+        with torch.cuda.stream(side):
+            torch.full((1 << 20,), -1.0, device="cuda")
+        assert result.unique().tolist() == [9]
+
+
 def test_the_plan_of_a_fused_call_on_gigabytes_is_repeated(torch):
     blend = ix.fuse(lambda x, share: x * share + 1)
     x = torch.arange(3 << 27, dtype=torch.int32, device="cuda")

@@ -33,7 +33,7 @@ class HeldTensor final : public WriteObserver {
     if (memory_.deleter) return;
     static const Name kStorage("untyped_storage");
     storage_ = checked(PyObject_CallMethodNoArgs(tensor.ptr(), kStorage.get().ptr()));
-    if (storage) forbid_resizing(*storage);
+    is_allocators_ = storage && forbid_resizing(*storage);
     unresizable_ = storage;
   }
   HeldTensor(const HeldTensor&) = delete;
@@ -43,6 +43,8 @@ class HeldTensor final : public WriteObserver {
   }
 
   nb::handle tensor() const { return tensor_; }
+  // Whether its memory is known to come from an allocator of PyTorch's, which only then resizes it.
+  bool is_allocators() const { return is_allocators_; }
 
   void before_write(const Array& /*dst*/) override {
     with_interpreter([&] {
@@ -63,6 +65,7 @@ class HeldTensor final : public WriteObserver {
   // Where the memory cannot be shared.
   nb::object storage_;
   TorchStorage* unresizable_ = nullptr;
+  bool is_allocators_ = false;
 };
 
 // The tensors that were made over any other Buffer. Guarded by the interpreter's lock.
@@ -200,6 +203,19 @@ void hold_tensor(nb::handle tensor, Buffer& buffer) {
 nb::handle tensor_under(const Buffer& buffer) {
   const auto* held = dynamic_cast<const HeldTensor*>(buffer.observer());
   return held ? held->tensor() : nb::handle();
+}
+
+void release_in_stream_order(const Source& source) {
+  static const Helper record_stream("isthmus._peers.torch_allocator", "record_stream");
+  Buffer& buffer = *source.array.buffer;
+  const DeviceInfo& device = buffer.device().info();
+  if (!buffer.is_foreign() || buffer.is_host_accessible() || device.dlpack_type != dlpack::kCuda ||
+      source.owner_stream != source.array.queue->native_handle())
+    return;
+  const auto* held = dynamic_cast<const HeldTensor*>(buffer.observer());
+  if (!held || !held->is_allocators()) return;
+  record_stream(held->tensor(), device.index, *source.owner_stream);
+  buffer.set_reused_on(*source.owner_stream);
 }
 
 nb::object export_tensor(const Array& array) {

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "bindings/runtime/interpreter.h"
-#include "core/runtime/array.h"
+#include "exchange/source.h"
 
 namespace isthmus::python {
 
@@ -16,6 +16,10 @@ void hold_tensor(nb::handle tensor, Buffer& buffer);
 
 // The tensor that `hold_tensor` was given for it. Invalid for any other Buffer.
 nb::handle tensor_under(const Buffer& buffer);
+
+// Lets a GPU tensor go as soon as its Buffer does, and leaves the wait to PyTorch's allocator. Or
+// each activation of a training step would be held for as long as the host runs ahead.
+void release_in_stream_order(const Source& source);
 
 // A tensor over an Array that is vetted for PyTorch. Our later writes change its version.
 nb::object export_tensor(const Array& array);

@@ -110,12 +110,13 @@ Owner share_memory_of(TorchStorage& storage) {
   return storage.owner;
 }
 
-void forbid_resizing(TorchStorage& storage) {
+bool forbid_resizing(TorchStorage& storage) {
   auto& [mutex, views, spare] = immortal<Unresizable>();
   const std::lock_guard lock(mutex);
   if (!storage.is_resizable) {
-    if (const auto found = views.find(&storage); found != views.end()) ++found->second;
-    return;
+    const auto found = views.find(&storage);
+    if (found != views.end()) ++found->second;
+    return found != views.end();
   }
   if (spare) {
     spare.key() = &storage;
@@ -125,6 +126,7 @@ void forbid_resizing(TorchStorage& storage) {
     views.emplace(&storage, 1);
   }
   storage.is_resizable = false;
+  return true;
 }
 
 void allow_resizing(TorchStorage& storage) noexcept {

@@ -22,8 +22,9 @@ std::span<const std::byte> bytes_of(const TorchStorage& storage);
 // of a GPU, and page-locked and shared memory.
 Owner share_memory_of(TorchStorage& storage);
 
-// Between these, resize_ raises, as after Tensor.numpy(). They nest, and need no interpreter.
-void forbid_resizing(TorchStorage& storage);
+// Between these, resize_ raises, as after Tensor.numpy(). They nest, and need no interpreter. The
+// first returns whether the storage is resizable otherwise.
+bool forbid_resizing(TorchStorage& storage);
 void allow_resizing(TorchStorage& storage) noexcept;
 
 }  // namespace isthmus::python
