@@ -28,8 +28,11 @@ TEST_P(Pools, CountWhatIsInUseAndCached) {
     buffer.reset();
     EXPECT_EQ(device().memory_stats().in_use, 0);
     EXPECT_EQ(device().memory_stats().cached, 66 * kMegabyte);
-    EXPECT_NE(Buffer::allocate(queue(), 20 * kMegabyte, kind)->data(), address);
-    EXPECT_EQ(Buffer::allocate(queue(), 63 * kMegabyte, kind)->data(), address);
+    // CUDA's own pool has large device memory, and cuts it as it likes.
+    if (kind != UsmKind::Device || device().info().backend != "cuda") {
+      EXPECT_NE(Buffer::allocate(queue(), 20 * kMegabyte, kind)->data(), address);
+      EXPECT_EQ(Buffer::allocate(queue(), 63 * kMegabyte, kind)->data(), address);
+    }
     device().empty_cache();
     EXPECT_EQ(device().memory_stats().cached, 0);
   }

@@ -126,7 +126,7 @@ def test_tensors_share_launches_and_graphs(cuda):
     torch = pytest.importorskip("torch")
     sources = [torch.full((n,), float(n), device="cuda") for n in range(1, 200)]
     targets = [torch.zeros_like(x, dtype=torch.bfloat16) for x in sources]
-    with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+    with torch.cuda.graph(graph := torch.cuda.CUDAGraph(), capture_error_mode="thread_local"):
         ix.copyto(targets, sources)
         joined = ix.to(ix.concat(targets), "torch")
     torch._foreach_neg_(sources)

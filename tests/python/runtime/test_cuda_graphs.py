@@ -10,6 +10,7 @@ import isthmus as ix
 
 pytest_plugins = ["cuda_peers"]
 
+MODE = "thread_local"  # other tests start JAX, whose threads would end a global capture
 double = ix.Kernel.elementwise("T x", "T y", "y = 2 * x", "twice")
 
 
@@ -26,7 +27,7 @@ def capture(request, cuda):
 
         def by_torch(work):
             graph = torch.cuda.CUDAGraph()
-            with torch.cuda.graph(graph):
+            with torch.cuda.graph(graph, capture_error_mode=MODE):
                 results = work()
             return graph.replay, results
 
@@ -165,7 +166,7 @@ def test_a_graphs_memory_is_freed_with_it(capture, cuda):
 def test_a_capture_that_forks_to_a_second_stream(torch):
     x = torch.ones(1 << 20, device="cuda")
     graph, side = torch.cuda.CUDAGraph(), torch.cuda.Stream()
-    with torch.cuda.graph(graph):
+    with torch.cuda.graph(graph, capture_error_mode=MODE):
         side.wait_stream(torch.cuda.current_stream())
         with torch.cuda.stream(side):
             torch.cuda._sleep(20_000_000)
@@ -187,7 +188,7 @@ def test_a_bad_index_stops_a_replay(torch, run_python):
 
         x, indices = torch.arange(5, device="cuda"), torch.tensor([5], device="cuda")
         graph = torch.cuda.CUDAGraph()
-        with torch.cuda.graph(graph):
+        with torch.cuda.graph(graph, capture_error_mode=MODE):
             y = ix.take(x, indices)
         graph.replay()
         with pytest.raises(RuntimeError, match="(?i)assert"):
