@@ -204,7 +204,7 @@ def _horner(coefficients: list[float], x: Any) -> Any:
 
 
 @fuse
-def _i0(values: Any) -> Any:
+def _i0(values: Array) -> Array:
     """The power series up to 20, and from there the asymptotic one. All terms are positive."""
     x = abs(values).astype("float64")
     near = _horner(_I0_SERIES, x * x / 4)
