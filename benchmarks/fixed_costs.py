@@ -66,7 +66,7 @@ def call_seconds(row: Row, names: dict[str, object]) -> tuple[float, float]:
         or ix.shares_memory(ours, theirs) != row.is_view
     ):
         raise SystemExit(f"{row.name}: the results differ")
-    calls = 5000
+    calls = min(5000, round(0.002 / timers[0].timeit(100) * 100) + 1)
     rounds = [[timer.timeit(calls) / calls for timer in timers] for _ in range(ROUNDS)]
     return min(times[0] for times in rounds), min(times[1] for times in rounds)
 

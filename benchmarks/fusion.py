@@ -34,6 +34,7 @@ import isthmus as ix
 if TYPE_CHECKING:
     from fusion_cases import Case
 
+ON_ARRAYS = "on Arrays"  # ours too, where the others have tensors
 EAGER = ("numpy", "cupy", "torch")
 
 
@@ -139,7 +140,11 @@ class Result:
 
     def speedup(self, *, eager: bool) -> float:
         """Over the best peer of that kind."""
-        peers = [t for name, t in self.seconds.items() if name != OURS and (name in EAGER) == eager]
+        peers = [
+            t
+            for name, t in self.seconds.items()
+            if name not in (OURS, ON_ARRAYS) and (name in EAGER) == eager
+        ]
         return min(peers, default=float("nan")) / self.seconds[OURS]
 
 
@@ -204,6 +209,7 @@ def measure(
     fused = ix.fuse(partial(workload.compute, ix))
     calls: dict[str, Call] = {
         OURS: partial(fused, *tensors),
+        ON_ARRAYS: partial(fused, *map(ix.asarray, tensors)),
         peer.__name__: partial(workload.compute, peer, *views),
         "torch": partial(workload.by_torch or partial(workload.compute, torch), *tensors),
     }
@@ -335,7 +341,7 @@ def judge(results: Sequence[Result], ceiling: float, device: str) -> Iterator[Ta
             yield Target(f"{r.name}, over the ceiling", r.nbytes / r.seconds[OURS] / ceiling, 0.8)
         else:
             yield Target(f"{r.name}, over the better eager peer", r.speedup(eager=True), 5)
-        if len(r.seconds) > len(EAGER):
+        if len(r.seconds) > len(EAGER) + 1:
             yield Target(f"{r.name}, over the best compiled peer", r.speedup(eager=False), 0.95)
 
 

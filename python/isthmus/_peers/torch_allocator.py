@@ -37,6 +37,9 @@ def _current_stream_object(index: int, handle: int) -> Any:
 
 def record_stream(tensor: Any, index: int, handle: int) -> None:
     """Has the allocator reuse its memory only after the work on the current stream, `handle`."""
+    if _count_dispatch_modes() == 0:
+        tensor.record_stream(_current_stream_object(index, handle))
+        return
     with _without_dispatch():
         tensor.record_stream(_current_stream_object(index, handle))
 

@@ -9,6 +9,7 @@ Where a gradient is wanted, a Variable stands for the Array, and the same defini
 
 from collections.abc import Callable
 from functools import cache, lru_cache, reduce
+from itertools import pairwise
 from typing import Any, TypeVar
 
 import numpy as np
@@ -174,6 +175,12 @@ def operand_of(x: Any) -> Any:
     return array_of(x)
 
 
+@lru_cache(maxsize=256)
+def _is_c_ordered(strides: tuple[int, ...]) -> bool:
+    """Perhaps with gaps, as a slice has."""
+    return all(outer >= inner > 0 for outer, inner in pairwise(strides))
+
+
 def plain_pair(face: Any, other: Any) -> tuple[Any, Any] | None:
     """A short cut for the most common operands, which need no promotion and no reordering."""
     a = _array_if_open(face)
@@ -185,8 +192,7 @@ def plain_pair(face: Any, other: Any) -> tuple[Any, Any] | None:
     b = _array_if_open(other)
     if b is None or b.dtype is not dtype:
         return None
-    is_in_order = (a.ndim < 2 and b.ndim < 2) or (a.flags.c_contiguous and b.flags.c_contiguous)
-    return (a, b) if is_in_order else None
+    return (a, b) if _is_c_ordered(a.element_strides) and _is_c_ordered(b.element_strides) else None
 
 
 def real_number(x: Any) -> Any:

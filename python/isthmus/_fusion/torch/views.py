@@ -94,7 +94,9 @@ def permute(x: Any, *dims: Any) -> Any:
 
 
 @records("transpose swapaxes swapdims")
-def transpose(x: Any, dim0: int, dim1: int) -> Any:
+def transpose(x: Any, dim0: int, dim1: int, *more: int) -> Any:
+    if more:  # NumPy's spelling, which PyTorch is slow to refuse
+        raise RejectedError
     array = own_array_of(x)
     axes = list(range(array.ndim))
     first, second = axis_of(dim0, array.ndim), axis_of(dim1, array.ndim)

@@ -92,8 +92,9 @@ void TileShape::choose_extents() {
   const int64_t read_size = from_size * (step <= kLargestReadStep ? step : 1);
   const int64_t kept_size = from_size < kBankBytes ? read_size : from_size;
   const int64_t ratio = from_size < kBankBytes ? tuning::kNarrowRunRatio : 1;
-  const int64_t bytes =
-      rank < tuning::kManyTileAxes ? tuning::kTileBytes : tuning::kManyAxesTileBytes;
+  const int64_t bytes = rank >= tuning::kVeryManyTileAxes ? tuning::kVeryManyAxesTileBytes
+                        : rank >= tuning::kManyTileAxes   ? tuning::kManyAxesTileBytes
+                                                          : tuning::kTileBytes;
   const int64_t most = std::min(bytes / kept_size, 2 * bytes / to_size);
   volume_ = extents.product();
   for (bool grew = true; grew;) {

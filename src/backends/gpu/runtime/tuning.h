@@ -29,6 +29,8 @@ inline constexpr int64_t kTileBytes = 16 << 10;
 // group takes two, if that leaves enough groups to fill the device.
 inline constexpr int kManyTileAxes = 9;
 inline constexpr int64_t kManyAxesTileBytes = 24 << 10;
+inline constexpr int kVeryManyTileAxes = 16;
+inline constexpr int64_t kVeryManyAxesTileBytes = 32 << 10;
 inline constexpr int64_t kFewestTileGroups = 1056;
 // The size of a tile's loads, where its rows are long enough.
 inline constexpr int64_t kGranuleBytes = 8;
