@@ -149,12 +149,17 @@ def test_powers(assert_exact, dtype):
 
 @pytest.mark.parametrize("kind", ["float16", "bfloat16", "float32", "int16"])
 def test_common_powers_have_the_hosts_bits(real_device, kind):
+    if ix.Device(real_device) == ix.Device("cpu"):
+        pytest.skip("the host is the judge")
     x = ix.arange(-(2**15), 2**15, dtype="int16")
     x = x.view("bfloat16").astype(kind) if kind == "float32" else x.view(kind)
     for power in {"int16": [3, 0.5], "float32": [-1, 0.5]}.get(kind, [3, -1, 0.5]):
         got, expected = (
             values(ix.pow(x.to_device(on), power)).astype(float) for on in (real_device, "cpu")
         )
+        if (kind, power) == ("int16", 0.5):  # without libmvec, the host's pow may be a bit off
+            with np.errstate(invalid="ignore"):
+                expected = np.sqrt(values(x).astype(float))
         np.testing.assert_array_equal(got, expected)
         np.testing.assert_array_equal(np.signbit(got[got == 0]), np.signbit(expected[got == 0]))
 

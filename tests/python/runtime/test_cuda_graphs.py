@@ -188,7 +188,7 @@ def test_a_bad_index_stops_a_replay(torch, run_python):
 
         x, indices = torch.arange(5, device="cuda"), torch.tensor([5], device="cuda")
         graph = torch.cuda.CUDAGraph()
-        with torch.cuda.graph(graph, capture_error_mode=MODE):
+        with torch.cuda.graph(graph):
             y = ix.take(x, indices)
         graph.replay()
         with pytest.raises(RuntimeError, match="(?i)assert"):
