@@ -4,13 +4,15 @@
 
 #include <algorithm>
 #include <array>
-#include <list>
+#include <atomic>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <sycl/context.hpp>
 #include <sycl/device.hpp>
 #include <sycl/ext/oneapi/experimental/enqueue_functions.hpp>
 #include <sycl/queue.hpp>
+#include <vector>
 
 #include "drivers/sycl/entries.h"
 
@@ -18,14 +20,22 @@ namespace isthmus::oneapi {
 
 // Its address, which is also that of `queue`, is the stream's handle.
 struct Stream {
+  explicit Stream(sycl::queue queue) : queue(std::move(queue)) {}
+
   sycl::queue queue;
-  bool in_order = true;
+  const bool in_order = queue.is_in_order();
   // With no holders, the Stream stays listed until its work is done.
   int64_t holders = 1;
+
+  // Guards the clock, and all but waits on the queue. Over OpenCL the runtime frees a queue's last
+  // event while another thread asks about it, and two threads' barriers corrupt an unordered queue.
+  std::mutex mutex;
+  std::optional<sycl::queue> clock;  // made on first need
 
   // Queues one command group after all earlier work, and before all later work.
   template <class CommandGroup>
   void submit(const CommandGroup& group) {
+    const std::lock_guard lock(mutex);
     if (in_order) return sycl::ext::oneapi::experimental::submit(queue, group);
     queue.ext_oneapi_submit_barrier();
     queue.submit(group);
@@ -51,11 +61,12 @@ struct DeviceState {
   const size_t parameter_bytes;
   const uint64_t largest_allocation;
 
+  std::atomic<int> waiters{0};  // threads that wait for its work
+
   std::mutex mutex;  // guards what follows
-  std::list<Stream> streams;
+  std::vector<std::shared_ptr<Stream>> streams;
   Stream* default_stream = nullptr;  // made on first need
-  std::optional<sycl::queue> clock;  // likewise
-  void* clock_byte = nullptr;
+  void* clock_byte = nullptr;        // likewise
 };
 
 std::optional<Api> api_of(sycl::backend backend);

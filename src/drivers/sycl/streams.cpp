@@ -1,7 +1,9 @@
 // Queues and events.
 #include <algorithm>
+#include <chrono>
 #include <sycl/properties/queue_properties.hpp>
 #include <sycl/usm.hpp>
+#include <thread>
 
 #include "drivers/sycl/device_state.h"
 #include "drivers/sycl/opencl.h"
@@ -10,10 +12,13 @@
 struct IsthmusEventObject {
   sycl::context context;
   std::vector<sycl::event> parts;
+  bool in_order = true;  // whether all their queues are
 };
 
 namespace isthmus::oneapi {
 namespace {
+
+using Streams = std::vector<std::shared_ptr<Stream>>;
 
 // Without a handler, the runtime ends the process.
 sycl::queue new_queue(const DeviceState& state, const sycl::property_list& properties) {
@@ -44,9 +49,10 @@ sycl::event flushed(sycl::queue& queue, sycl::event event) {
   return event;
 }
 
-bool poll_queue(sycl::queue& queue) {
-  if (queue.ext_oneapi_empty()) return true;
-  flush(queue);
+bool poll_stream(Stream& stream) {
+  const std::lock_guard lock(stream.mutex);
+  if (stream.queue.ext_oneapi_empty()) return true;
+  flush(stream.queue);
   return false;
 }
 
@@ -61,14 +67,16 @@ bool has_ended(const sycl::event& event) {
 
 // Under the DeviceState's mutex. The runtime may block while it destroys a queue, so the caller
 // does that.
-std::list<Stream> take_finished(DeviceState& state) {
-  std::list<Stream> finished;
-  for (auto stream = state.streams.begin(); stream != state.streams.end();) {
-    const auto one = stream++;
-    if (one->holders == 0 && poll_queue(one->queue))
-      finished.splice(finished.end(), state.streams, one);
-  }
+Streams take_finished(DeviceState& state) {
+  Streams finished;
+  for (const auto& stream : state.streams)
+    if (stream->holders == 0 && poll_stream(*stream)) finished.push_back(stream);
+  for (const auto& stream : finished) std::erase(state.streams, stream);
   return finished;
+}
+
+Stream& add_stream(DeviceState& state, sycl::queue queue) {
+  return *state.streams.emplace_back(std::make_shared<Stream>(std::move(queue)));
 }
 
 // A graph would replay the work after its memory has been reused.
@@ -80,28 +88,62 @@ void refuse_if_recording(const sycl::queue& queue) {
 }
 
 // Other libraries' queues count from when they are imported: SYCL has no way to list them.
-std::vector<sycl::queue> queues_of(DeviceState& state, IsthmusStream handle) {
-  if (handle != ISTHMUS_ALL_STREAMS) return {state.stream(handle).queue};
-  std::vector<sycl::queue> queues;
-  const std::lock_guard lock(state.mutex);
-  for (const Stream& stream : state.streams) {
-    refuse_if_recording(stream.queue);
-    queues.push_back(stream.queue);
-  }
-  return queues;
+template <class Visit>
+void for_each_stream(DeviceState& state, IsthmusStream handle, const Visit& visit) {
+  if (handle != ISTHMUS_ALL_STREAMS) return visit(state.stream(handle));
+  std::unique_lock lock(state.mutex);
+  const Streams streams = state.streams;
+  lock.unlock();
+  for (const auto& stream : streams) refuse_if_recording(stream->queue);
+  for (const auto& stream : streams) visit(*stream);
+}
+
+void add_barrier(Stream& stream, IsthmusEventObject& event) {
+  const std::lock_guard lock(stream.mutex);
+  if (stream.queue.ext_oneapi_empty()) return;
+  event.parts.push_back(flushed(stream.queue, stream.queue.ext_oneapi_submit_barrier()));
+  event.in_order &= stream.in_order;
 }
 
 // Profiling slows every launch, and a foreign queue may lack it. So the time is that of a tiny
-// command on a queue of its own, which the stream then waits for.
-sycl::event stamp(DeviceState& state, sycl::queue& queue) {
-  if (const std::lock_guard lock(state.mutex); !state.clock_byte) {
-    state.clock = new_queue(state, {sycl::property::queue::enable_profiling()});
+// command on a second queue, which the stream then waits for.
+void add_stamp(DeviceState& state, Stream& stream, IsthmusEventObject& event) {
+  if (const std::lock_guard lock(state.mutex); !state.clock_byte)
     allocate(state, kIsthmusDeviceMemory, 1, &state.clock_byte);
+  const std::lock_guard lock(stream.mutex);
+  if (!stream.clock)
+    stream.clock = new_queue(
+        state, {sycl::property::queue::in_order(), sycl::property::queue::enable_profiling()});
+  const sycl::event earlier = flushed(stream.queue, stream.queue.ext_oneapi_submit_barrier());
+  event.parts.push_back(
+      flushed(*stream.clock, stream.clock->memset(state.clock_byte, 0, 1, earlier)));
+  stream.queue.ext_oneapi_submit_barrier({event.parts.back()});
+}
+
+class Waiter {
+ public:
+  explicit Waiter(DeviceState& state) : count_(state.waiters), is_first_(count_++ == 0) {}
+  Waiter(const Waiter&) = delete;
+  Waiter& operator=(const Waiter&) = delete;
+  ~Waiter() { --count_; }
+
+  bool is_first() const { return is_first_; }
+
+ private:
+  std::atomic<int>& count_;
+  bool is_first_;
+};
+
+// Intel's runtime for CPUs has a thread that waits run tasks. If others wait already, one that
+// waits for an unordered queue can end up waiting for a task further down its own stack. So it
+// polls.
+void await(DeviceState& state, const IsthmusEventObject& event) {
+  while (true) {
+    if (const Waiter waiter(state); waiter.is_first() || event.in_order || !state.device.is_cpu())
+      return sycl::event::wait_and_throw(event.parts);
+    if (std::ranges::all_of(event.parts, has_ended)) return;
+    std::this_thread::sleep_for(std::chrono::microseconds(20));
   }
-  const sycl::event earlier = flushed(queue, queue.ext_oneapi_submit_barrier());
-  sycl::event event = flushed(*state.clock, state.clock->memset(state.clock_byte, 0, 1, earlier));
-  queue.ext_oneapi_submit_barrier({event});
-  return event;
 }
 
 }  // namespace
@@ -109,16 +151,16 @@ sycl::event stamp(DeviceState& state, sycl::queue& queue) {
 Stream& DeviceState::stream(IsthmusStream handle) {
   if (handle != 0) return *reinterpret_cast<Stream*>(handle);
   const std::lock_guard lock(mutex);
-  if (!default_stream) default_stream = &streams.emplace_back(Stream{new_ordered_queue(*this)});
+  if (!default_stream) default_stream = &add_stream(*this, new_ordered_queue(*this));
   return *default_stream;
 }
 
 void create_stream(DeviceState& state, IsthmusStream* stream) {
   const sycl::queue queue = new_ordered_queue(state);
-  std::list<Stream> finished;
+  Streams finished;
   const std::lock_guard lock(state.mutex);
   finished = take_finished(state);
-  *stream = handle_of(state, state.streams.emplace_back(Stream{queue}));
+  *stream = handle_of(state, add_stream(state, queue));
 }
 
 void destroy_stream(DeviceState& state, IsthmusStream stream) {
@@ -129,8 +171,8 @@ void destroy_stream(DeviceState& state, IsthmusStream stream) {
 void resolve_stream(DeviceState& state, IsthmusStream* stream) {
   if (*stream == 0) return;
   const std::lock_guard lock(state.mutex);
-  for (const Stream& known : state.streams)
-    if (handle_of(state, known) == *stream && known.holders > 0) return;
+  for (const auto& known : state.streams)
+    if (handle_of(state, *known) == *stream && known->holders > 0) return;
   throw Failure(kIsthmusBadArgument,
                 std::to_string(*stream) +
                     " is not the handle of a Queue on this device. Pass another library's SYCL "
@@ -142,16 +184,28 @@ void admit_work(DeviceState& state, IsthmusStream stream) {
 }
 
 IsthmusStatus query_stream(DeviceState& state, IsthmusStream stream) {
-  return poll_queue(state.stream(stream).queue) ? kIsthmusOk : kIsthmusNotReady;
+  return poll_stream(state.stream(stream)) ? kIsthmusOk : kIsthmusNotReady;
 }
 
 bool is_idle(DeviceState& state) {
-  std::vector<sycl::queue> queues = queues_of(state, ISTHMUS_ALL_STREAMS);
-  return std::ranges::all_of(queues, poll_queue);
+  bool idle = true;
+  for_each_stream(state, ISTHMUS_ALL_STREAMS, [&](Stream& one) { idle &= poll_stream(one); });
+  return idle;
 }
 
 void wait_stream(DeviceState& state, IsthmusStream stream) {
-  for (sycl::queue& queue : queues_of(state, stream)) queue.wait_and_throw();
+  for_each_stream(state, stream, [&](Stream& one) {
+    if (one.in_order || !state.device.is_cpu()) {
+      const Waiter waiter(state);
+      return one.queue.wait_and_throw();
+    }
+    refuse_if_recording(one.queue);
+    // The queue's own wait would add a barrier without the Stream's mutex.
+    IsthmusEventObject end{state.context, {}};
+    add_barrier(one, end);
+    await(state, end);
+    one.queue.throw_asynchronous();
+  });
 }
 
 IsthmusStatus import_queue(Api api, const void* queue, int32_t* device, IsthmusStream* stream) {
@@ -159,15 +213,16 @@ IsthmusStatus import_queue(Api api, const void* queue, int32_t* device, IsthmusS
   if (api_of(theirs.get_backend()) != api) return kIsthmusUnsupported;
   DeviceState& state = state_for(api, theirs.get_device(), theirs.get_context());
   *device = state.number;
-  std::list<Stream> finished;
+  Streams finished;
   const std::lock_guard lock(state.mutex);
-  auto known = std::ranges::find(state.streams, theirs, &Stream::queue);
-  if (known == state.streams.end()) {
+  const auto known = std::ranges::find(state.streams, theirs, &Stream::queue);
+  if (known != state.streams.end()) {
+    ++(*known)->holders;
+    *stream = handle_of(state, **known);
+  } else {
     finished = take_finished(state);
-    known = state.streams.insert(state.streams.end(), {theirs, theirs.is_in_order(), 0});
+    *stream = handle_of(state, add_stream(state, theirs));
   }
-  ++known->holders;
-  *stream = handle_of(state, *known);
   return kIsthmusOk;
 }
 
@@ -178,14 +233,11 @@ void export_queue(DeviceState& state, IsthmusStream stream, void** queue) {
 void delete_queue(void* queue) { delete static_cast<sycl::queue*>(queue); }
 
 void record(DeviceState& state, IsthmusStream stream, int32_t timed, IsthmusEvent* event) {
-  std::vector<sycl::event> parts;
-  for (sycl::queue& queue : queues_of(state, stream)) {
-    if (timed)
-      parts.push_back(stamp(state, queue));
-    else if (!queue.ext_oneapi_empty())
-      parts.push_back(flushed(queue, queue.ext_oneapi_submit_barrier()));
-  }
-  *event = new IsthmusEventObject{state.context, std::move(parts)};
+  IsthmusEventObject made{state.context, {}};
+  for_each_stream(state, stream, [&](Stream& one) {
+    timed ? add_stamp(state, one, made) : add_barrier(one, made);
+  });
+  *event = new IsthmusEventObject(std::move(made));
 }
 
 void destroy_event(DeviceState&, IsthmusEvent event) { delete event; }
@@ -194,11 +246,13 @@ IsthmusStatus query_event(DeviceState&, IsthmusEvent event) {
   return std::ranges::all_of(event->parts, has_ended) ? kIsthmusOk : kIsthmusNotReady;
 }
 
-void wait_event(DeviceState&, IsthmusEvent event) { sycl::event::wait_and_throw(event->parts); }
+void wait_event(DeviceState& state, IsthmusEvent event) { await(state, *event); }
 
 IsthmusStatus order_after(DeviceState& state, IsthmusStream stream, IsthmusEvent event) {
   if (event->context != state.context) return kIsthmusUnsupported;
-  if (!event->parts.empty()) state.stream(stream).queue.ext_oneapi_submit_barrier(event->parts);
+  Stream& later = state.stream(stream);
+  const std::lock_guard lock(later.mutex);
+  if (!event->parts.empty()) later.queue.ext_oneapi_submit_barrier(event->parts);
   return kIsthmusOk;
 }
 

@@ -127,6 +127,32 @@ def test_a_child_forked_before_the_runtime_started_may_use_it(opencl, run_python
     """)
 
 
+@pytest.mark.parametrize("queue", ["ix.Queue('opencl:cpu')", "unordered"])
+def test_many_threads_submit_ask_and_wait(dpctl, run_python, queue):
+    """Threads poll one another's queues when they reuse memory. The runtime guards none of this."""
+    run_python(f"""
+        import sys
+        from concurrent.futures import ThreadPoolExecutor
+
+        import dpctl, numpy as np, isthmus as ix
+
+        sys.setswitchinterval(1e-5)
+        unordered = ix.Queue.from_native(dpctl.SyclQueue("opencl:cpu"))
+
+        def work(value):
+            queue = {queue}
+            x = ix.full((40, 40), value, dtype="float32", device=queue)
+            for step in range(3000):
+                y = ix.empty(x.shape, dtype=x.dtype, device=queue)
+                ix.copyto(y, x.T, blocking=False)
+                (queue.record() if step % 2 else queue).wait()
+            return bool((np.asarray(y) == value).all())
+
+        with ThreadPoolExecutor(8) as pool:
+            assert all(pool.map(work, range(8)))
+    """)
+
+
 def test_exit_with_work_pending(dpnp, run_python):
     run_python("""
         import threading, time, dpnp, isthmus as ix
