@@ -86,6 +86,7 @@ endif
 ifneq ($(HAS_GPU),)
 	$(VENV)/bin/python benchmarks/copies.py --device cuda --json $(RESULTS)/copies-cuda.json
 	$(VENV)/bin/python benchmarks/compute.py --device cuda --json $(RESULTS)/compute-cuda.json
+	$(VENV)/bin/python benchmarks/survey.py --device cuda --json $(RESULTS)/survey-cuda.json
 	$(VENV)/bin/python benchmarks/files.py --device cuda --json $(RESULTS)/files-cuda.json
 	$(VENV)/bin/python benchmarks/fusion.py --device cuda --json $(RESULTS)/fusion-cuda.json
 	$(VENV)/bin/python benchmarks/training.py --device cuda --json $(RESULTS)/training-cuda.json
