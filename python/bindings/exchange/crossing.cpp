@@ -61,6 +61,8 @@ void copy_lists(const nb::tuple& targets, const nb::tuple& sources, Casting cast
     const nb::handle source = sources[i];
     if (!is_array(source))
       fail(TypeError, "lists are copied array by array, and source {} is not an array.", i);
+    if (target.is_none() || is_list(target))
+      fail(TypeError, "lists are copied array by array, and destination {} is not an array.", i);
     check_labels_agree(std::array{target.ptr(), source.ptr()});
     const auto& [dst, src] = pairs.emplace_back(
         require_array(target, {.view_only = true, .may_be_unsettled = !are_plain}),
@@ -85,8 +87,11 @@ void copy_lists(const nb::tuple& targets, const nb::tuple& sources, Casting cast
 void copyto(nb::handle dst_object, nb::handle src_object, nb::handle casting_argument,
             bool blocking) {
   const Casting casting = parse_casting(casting_argument);
-  if (is_list(dst_object) && is_list(src_object))
+  if (is_list(dst_object)) {
+    if (!is_list(src_object))
+      fail(TypeError, "a list of destinations takes a list of sources, with an array for each.");
     return copy_lists(nb::tuple(dst_object), nb::tuple(src_object), casting, blocking);
+  }
   check_labels_agree(std::array{dst_object.ptr(), src_object.ptr()});
   Source dst = require_array(dst_object, {.view_only = true, .may_be_unsettled = true});
   const Array& target = dst.array;

@@ -134,6 +134,6 @@ def test_a_failed_copy_leaves_the_destination_alone(device):
             ix.copyto(dst, src)
     with pytest.raises(OverflowError):
         dst[...] = [[0, 0, 0], [0, 0, 300]]
-    with pytest.raises(TypeError, match="not an array"):
+    with pytest.raises(TypeError, match="list of sources"):
         ix.copyto([0], 1)
     assert dst.tolist() == [[1] * 3] * 2

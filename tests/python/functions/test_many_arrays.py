@@ -132,3 +132,12 @@ def test_tensors_share_launches_and_graphs(cuda):
     torch._foreach_neg_(sources)
     graph.replay()
     assert torch.equal(joined, torch.cat(sources).bfloat16())
+
+
+def test_copyto_names_what_is_wrong_with_a_list():
+    x = np.zeros(2)
+    with pytest.raises(TypeError, match="takes a list of sources"):
+        ix.copyto([x, x], np.ones((2, 2)))
+    with pytest.raises(TypeError, match="destination 1 is not an array"):
+        ix.copyto([x, None], [np.ones(2)] * 2)
+    assert not x.any()
