@@ -17,9 +17,7 @@ from torch.autograd import forward_ad
 from isthmus import _core
 from isthmus._exchange.meaning import check_bare
 from isthmus._peers.library import Deferred, Intake, Library, private
-from isthmus._peers.torch_allocator import TorchAllocator
-
-_without_dispatch = private(torch, "_C._DisableTorchDispatch")
+from isthmus._peers.torch_allocator import TorchAllocator, without_dispatch
 
 
 class PyTorch(Library):
@@ -155,7 +153,7 @@ def follow_version(tensor: Any) -> tuple[Any, Any] | None:
 def sample_tensors() -> list[tuple[Any, ...]]:
     """A tensor for each kind of host memory, with the facts that the bindings must read from its
     storage. They check their idea of PyTorch's C++ layout against these."""
-    with _without_dispatch(), private(torch, "_C.DisableTorchFunction")():
+    with without_dispatch(), private(torch, "_C.DisableTorchFunction")():
         whole = torch.empty(5, dtype=torch.float64, device="cpu")
         part = torch.empty(0, dtype=torch.uint8, device="cpu").set_(whole.untyped_storage()[8:24])
         tensors = [whole, part, torch.from_numpy(np.zeros(3))]
@@ -191,5 +189,5 @@ def warn_of_unknown_storage() -> None:
     )
 
 
-with _without_dispatch(), torch.inference_mode(False):
+with without_dispatch(), torch.inference_mode(False):
     _NO_ELEMENTS = torch.empty(0, device="cpu")

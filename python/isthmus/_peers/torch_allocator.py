@@ -10,7 +10,7 @@ from isthmus._peers.library import Allocator, private
 _is_functorch_active = private(torch, "_C._are_functorch_transforms_active")
 _count_dispatch_modes = private(torch, "_C._len_torch_dispatch_stack")
 _dispatch_mode_at = private(torch, "_C._get_dispatch_stack_at")
-_without_dispatch = private(torch, "_C._DisableTorchDispatch")
+without_dispatch = private(torch, "_C._DisableTorchDispatch")
 _is_tracing = private(torch, "_C._is_tracing")
 # These are what compiled code calls. The public ones take microseconds more.
 if torch.version.cuda:
@@ -40,7 +40,7 @@ def record_stream(tensor: Any, index: int, handle: int) -> None:
     if _count_dispatch_modes() == 0:
         tensor.record_stream(_current_stream_object(index, handle))
         return
-    with _without_dispatch():
+    with without_dispatch():
         tensor.record_stream(_current_stream_object(index, handle))
 
 

@@ -15,7 +15,7 @@ from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_mod
 
 from isthmus._peers.library import private
 from isthmus._peers.torch import is_traced_by_fx
-from isthmus._peers.torch_allocator import has_others_mode
+from isthmus._peers.torch_allocator import has_others_mode, without_dispatch
 
 DispatchMode = TorchDispatchMode
 make_wrapper = private(torch, "Tensor._make_wrapper_subclass")
@@ -35,7 +35,6 @@ _pop_saving_hooks = private(torch, "_C._autograd._pop_saved_tensors_default_hook
 _push_saving_hooks = private(torch, "_C._autograd._push_saved_tensors_default_hooks")
 _FunctionBase = private(torch, "autograd.function._SingleLevelFunction")
 without_functions = private(torch, "_C.DisableTorchFunction")
-_without_dispatch = private(torch, "_C._DisableTorchDispatch")
 is_transformed_by_functorch = private(torch, "_C._are_functorch_transforms_active")
 _mode_of = private(torch, "_C._get_dispatch_mode")
 _FAKE_MODE = private(torch, "_C._TorchDispatchModeKey.FAKE")
@@ -92,7 +91,7 @@ def is_in_custom_forward() -> bool:
 
 def share_data(wrapper: Any, tensor: Any) -> None:
     """Gives the wrapper the tensor's memory and layout."""
-    with without_functions(), _without_dispatch():
+    with without_functions(), without_dispatch():
         torch.Tensor.data.__set__(wrapper, tensor)
 
 
@@ -227,7 +226,7 @@ def before_data_is_taken(prepare: Callable[[Any], object]) -> None:
 
     def check(tensor: Any, other: Any) -> Any:
         prepare(other)
-        with without_functions(), _without_dispatch():
+        with without_functions(), without_dispatch():
             return _can_share_data(tensor, other)
 
     _library.impl("_has_compatible_shallow_copy_type", check, "PythonTLSSnapshot")

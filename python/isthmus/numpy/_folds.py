@@ -137,8 +137,10 @@ def _reduce_runs(name: str, lines: Array, starts: Array, counts: Array) -> Array
         firsts += _core.arange(0, run.size * width, width, device=run.device)
         lows = _core.minimum(firsts, len(lines) - width)
         windows = _core.moveaxis(sliding_window_view(lines, width, axis=0), -1, 1)[lows]
-        nothing = -_core.zeros((), dtype=lines.dtype, device=lines.device)
-        fill = nothing if name == "add" else lines[firsts][:, None]
+        if name == "add":
+            fill = -_core.zeros((), dtype=lines.dtype, device=lines.device)
+        else:
+            fill = lines[firsts][:, None]
         lines = _reduce_windows(name, windows, firsts - lows, (starts + counts)[run] - lows, fill)
         if run.size == counts.size:
             return lines

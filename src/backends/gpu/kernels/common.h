@@ -17,9 +17,8 @@
 //   ISTHMUS_NATIVE_FLOAT16   with native_widen and native_narrow, which must equal widen and narrow
 //                            for all but NaNs
 //   ISTHMUS_NATIVE_BFLOAT16  with native_narrow_to_bfloat16, likewise
-//   ISTHMUS_NATIVE_FLOAT8    with native_saturate_to_float8<To>(float), whose low seven bits are
-//   the
-//                            nearest finite magnitude, or all ones for a NaN
+//   ISTHMUS_NATIVE_FLOAT8    with native_saturate_to_float8<To>(float), whose low seven bits
+//                            are the nearest finite magnitude, or all ones for a NaN
 //   ISTHMUS_FLOAT16_ARITHMETIC   with native_add, native_subtract and native_multiply of Float16s,
 //                            each correctly rounded
 //   ISTHMUS_CONVERTS_WORDS   with word_to_float(Int32), for integers of fewer bits

@@ -56,9 +56,9 @@ class Context {
     return static_cast<int64_t>((parameter_bytes_ / sizeof(void*) - pointers) * sizeof(void*));
   }
 
-  // Whether it was made by a parent of this process.
   // Then a group of threads may wait for an earlier one. SYCL promises no such thing.
   bool starts_groups_in_order() const { return driver_.sycl == nullptr; }
+  // Whether it was made by a parent of this process.
   bool is_inherited() const { return generation_ != fork_generation(); }
   void refuse_if_inherited() const {
     if (is_inherited()) [[unlikely]]
